@@ -1,0 +1,41 @@
+"""Model stacking for tabular data. Names load on first use, so that importing costs nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stackdist.engine.members import Member
+    from stackdist.errors import InputError, StackError
+    from stackdist.results import Run
+    from stackdist.stack import fit_stack, plan_stack
+    from stackdist.tables.dataset import Dataset
+    from stackdist.tables.folds import Folds
+
+__version__ = "0.1.0"
+__all__ = [
+    "Dataset",
+    "Folds",
+    "InputError",
+    "Member",
+    "Run",
+    "StackError",
+    "fit_stack",
+    "plan_stack",
+]
+
+_HOMES = {
+    "Dataset": "tables.dataset",
+    "Folds": "tables.folds",
+    "InputError": "errors",
+    "Member": "engine.members",
+    "Run": "results",
+    "StackError": "errors",
+    "fit_stack": "stack",
+    "plan_stack": "stack",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stackdist' has no attribute {name!r}")
+    return getattr(import_module(f"stackdist.{_HOMES[name]}"), name)

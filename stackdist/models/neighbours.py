@@ -1,0 +1,127 @@
+"""Exact Euclidean neighbours, where the earlier of two equidistant rows is the nearer.
+
+The answer for k neighbours is thus the start of the answer for any larger k, and does not depend
+on rounding inside the search. That is what lets members and folds share one search.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import check_array, gen_batches
+
+_CANDIDATES_AT_ONCE = 1 << 19
+_CELLS_IN_CACHE = 1 << 17
+
+
+class Search:
+    """The `k` nearest of `rows` (N, D)."""
+
+    def __init__(self, rows: Any, k: int) -> None:
+        rows = check_array(rows, dtype=np.float64, order="C")
+        self.k = min(k, len(rows))
+        # Of identical rows only the first k can be chosen; the rest would be endless ties.
+        _, same = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)
+        self._kept = np.flatnonzero(pd.Series(same).groupby(same).cumcount() < k)
+        self._rows = rows[self._kept]
+        self._centre = self._rows.mean(axis=0)
+        centred = self._rows - self._centre
+        self._index = NearestNeighbors(n_neighbors=self.k).fit(centred)
+
+    def nearest(self, queries: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Row numbers (Q, k), nearest first, and their squared distances (Q, k)."""
+        queries = check_array(queries, dtype=np.float64, order="C")
+        found = np.empty((len(queries), self.k), np.intp)
+        squares = np.empty(found.shape)
+        unsure, width = np.arange(len(queries)), self.k + 8 + self.k // 4
+        while unsure.size:
+            width = min(width, len(self._rows))
+            sure = np.empty(len(unsure), bool)
+            for batch in gen_batches(len(unsure), max(1, _CANDIDATES_AT_ONCE // width)):
+                which = unsure[batch]
+                found[which], squares[which], sure[batch] = self._among(queries[which], width)
+            unsure, width = unsure[~sure], width * 4
+        return self._kept[found], squares
+
+    def _among(self, queries: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The best k of `width` candidates, and whether every other row is surely farther."""
+        centred = queries - self._centre
+        found = np.sort(self._index.kneighbors(centred, width, return_distance=False), axis=1)
+        squares = np.empty(found.shape)
+        for batch in gen_batches(len(found), max(1, _CELLS_IN_CACHE // (width * queries.shape[1]))):
+            offsets = self._rows[found[batch]]
+            offsets -= queries[batch, None]
+            squares[batch] = np.square(offsets, out=offsets).sum(axis=2)
+        order = squares.argsort(axis=1, kind="stable")
+        found, squares = (np.take_along_axis(each, order, axis=1) for each in (found, squares))
+        size = np.square(centred).sum(axis=1) + squares[:, -1]
+        rounding = 16 * (queries.shape[1] + 4) * np.finfo(float).eps * size
+        sure = (squares[:, self.k - 1] + rounding < squares[:, -1]) | (width == len(self._rows))
+        return found[:, : self.k], squares[:, : self.k], sure
+
+
+@dataclass(frozen=True)
+class Vote:
+    """How a member turns neighbours into probabilities, as in `KNeighborsClassifier`."""
+
+    k: int
+    weights: str | None
+
+    def count(self, codes: np.ndarray, squares: np.ndarray, n_classes: int) -> np.ndarray:
+        """Probabilities (Q, K) from the classes and squared distances of k or more neighbours."""
+        codes, squares = codes[:, : self.k], squares[:, : self.k]
+        if self.weights == "distance":
+            with np.errstate(divide="ignore"):
+                votes = np.where(squares[:, :1] == 0, squares == 0, 1 / np.sqrt(squares))
+        else:
+            votes = np.ones(codes.shape)
+        cells = codes + n_classes * np.arange(len(codes))[:, None]
+        totals = np.bincount(cells.ravel(), votes.ravel(), len(codes) * n_classes)
+        return totals.reshape(-1, n_classes) / votes.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """A fitted neighbours classifier: `rows` (N, D) in tie order, and their `codes` (N,)."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+    vote: Vote
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.predict_votes(X, [self.vote])[0]
+
+    def predict_votes(self, X: Any, votes: Sequence[Vote]) -> list[np.ndarray]:
+        """Probabilities (Q, K) under each of several votes, from one search."""
+        found, squares = Search(self.rows, max(vote.k for vote in votes)).nearest(X)
+        return [vote.count(self.codes[found], squares, self.codes.max() + 1) for vote in votes]
+
+
+def nearest_in_subsets(
+    rows: np.ndarray, subsets: Sequence[np.ndarray], queries: np.ndarray, k: int
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """The k nearest within each of several masks (N,) of `rows`, from one search of them all.
+
+    Yields (subset number, row numbers, squared distances), batch after batch of queries.
+    """
+    share = min(subset.mean() for subset in subsets)
+    search = Search(rows, int((k + 2 * np.sqrt(k)) / share) + 2)
+
+    @cache
+    def own_search(number: int) -> Search:
+        return Search(rows[subsets[number]], k)
+
+    for batch in gen_batches(len(queries), 1 << 16):
+        found, squares = search.nearest(queries[batch])
+        for number, subset in enumerate(subsets):
+            inside = subset[found]
+            first = np.argsort(~inside, axis=1, kind="stable")[:, :k]
+            near, far = (np.take_along_axis(each, first, axis=1) for each in (found, squares))
+            if (short := inside.sum(axis=1) < k).any():
+                again, far[short] = own_search(number).nearest(queries[batch][short])
+                near[short] = np.flatnonzero(subset)[again]
+            yield number, near, far

@@ -1,0 +1,42 @@
+"""SHA-256 digests of content. Equal content gives equal digests, however it was built."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def digest(description: Any) -> str:
+    """Of anything that JSON can hold. An entry's key is the digest of its ingredients."""
+    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()
+
+
+def array_digest(array: np.ndarray) -> str:
+    content = hashlib.sha256(f"{array.dtype.descr}{array.shape}".encode())
+    content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return content.hexdigest()
+
+
+def frame_digest(frame: pd.DataFrame) -> str:
+    """Of the columns' names, order, types and values."""
+    return digest([[str(name), _column(column)] for name, column in frame.items()])
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _column(column: pd.Series) -> Any:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column.cat.categories.to_series()
+        return [_column(column.cat.codes), _column(levels), bool(column.cat.ordered)]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return array_digest(column.to_numpy())
+    # pandas hashes objects by their text, which would take 1 for "1".
+    values = column.map(repr) if column.dtype == object else column
+    hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
+    return [str(column.dtype), array_digest(hashes), array_digest(column.isna().to_numpy())]

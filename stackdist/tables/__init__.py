@@ -1,0 +1,1 @@
+"""Files in, `Dataset` and `Folds`, scores, submission out. Knows no store and no Dask."""

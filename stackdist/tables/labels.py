@@ -1,0 +1,83 @@
+"""The target column as class codes, with the one class order that every prediction follows."""
+
+import numpy as np
+import pandas as pd
+
+from stackdist.errors import InputError, listing
+from stackdist.tables.columns import check_filled, folded
+
+MOST_CLASSES = 1000
+
+
+def encode_target(column: pd.Series, source: str) -> tuple[np.ndarray, np.ndarray]:
+    """The classes (K,) as typed, and each row's position in them (N,).
+
+    Classes sort by value when all are numbers, and as text otherwise.
+    """
+    remedy = "Remove those rows or fill them in. If a class is really called NA, rename it."
+    check_filled(column, "target", source, remedy)
+    codes, labels = pd.factorize(column)
+    what = f"The target column {column.name!r} of {source}"
+    if len(labels) < 2:
+        raise InputError(
+            f"{what} has a single class, {listing(labels)}. Classification needs at least two: "
+            "check that this is the right column and the whole table."
+        )
+    numbers = _numbers(labels)
+    fractional = numbers is not None and not all(float(n).is_integer() for n in numbers)
+    if fractional or len(labels) > MOST_CLASSES:
+        raise InputError(
+            f"{what} has {len(labels):,} different values ({listing(labels, 3)}). stackdist "
+            f"classifies, into at most {MOST_CLASSES:,} classes that are text or whole numbers: "
+            "check the column, or bin its values."
+        )
+    classes = _typed(labels, numbers)
+    meanings = pd.Index(numbers if numbers is not None else [folded(label) for label in classes])
+    # Letters may differ by case alone (a, A); words and numbers that do are one class misspelt.
+    twins = meanings.duplicated(keep=False)
+    if numbers is None:
+        twins &= meanings.str.len() > 1
+    if twins.any():
+        raise InputError(
+            f"{what} spells one class in several ways: {listing(labels[twins])}. "
+            "Use one spelling, or rename the classes if they do differ."
+        )
+    order = np.argsort(classes if numbers is None else numbers, kind="stable")
+    return classes[order], np.argsort(order)[codes].astype(np.int32)
+
+
+def encode_known(column: pd.Series, classes: np.ndarray) -> np.ndarray:
+    """Codes (N,) for a test table's target: -1 for a gap, or a class that training lacks."""
+    codes, labels = pd.factorize(column)
+    positions = [class_position(label, classes) for label in labels]
+    return np.array([*(-1 if each is None else each for each in positions), -1])[codes]
+
+
+def class_position(label: object, classes: np.ndarray) -> int | None:
+    """Which class a label names: as typed, in another letter case, or as the same number."""
+    for spelling in (str, folded, _number_or_text):
+        found = [i for i, each in enumerate(classes) if spelling(each) == spelling(label)]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def _number_or_text(label: object) -> object:
+    try:
+        return float(str(label))
+    except ValueError:
+        return label
+
+
+def _numbers(labels: pd.Index) -> np.ndarray | None:
+    numbers = pd.to_numeric(pd.Series(labels.astype("str")), errors="coerce")
+    return None if numbers.isna().any() else numbers.to_numpy()
+
+
+def _typed(labels: pd.Index, numbers: np.ndarray | None) -> np.ndarray:
+    """Text becomes integers only where that loses nothing: `7` does, `007` does not."""
+    text = np.array([str(label) for label in labels])
+    if numbers is not None and numbers.dtype.kind == "i" and (numbers.astype(str) == text).all():
+        return numbers
+    values = np.array(labels.tolist())
+    return values if values.dtype.kind in "bf" else text
