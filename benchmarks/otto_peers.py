@@ -1,6 +1,6 @@
 """The Otto job without stackdist: each peer reads the same files and writes a submission.
 
-    python benchmarks/otto_peers.py {sklearn,sklearn-float32,loop} TRAIN TEST OUT
+python benchmarks/otto_peers.py {sklearn,sklearn-float32,loop} TRAIN TEST OUT
 """
 
 import sys

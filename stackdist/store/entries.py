@@ -57,10 +57,10 @@ def commit(
     arrays: Mapping[str, np.ndarray],
     *,
     table: pd.DataFrame | None = None,
-    model: Any = None,
+    model: bytes | None = None,
     facts: Mapping[str, Any] | None = None,
 ) -> Entry:
-    """Write a new attempt at the key that `ingredients` give."""
+    """Write a new attempt at the key that `ingredients` give. `model` is a pickle."""
     attempt = f"{time.time_ns():016x}-{secrets.token_hex(4)}"
     path = root / "entries" / digest(ingredients) / attempt
     path.mkdir(parents=True)
@@ -70,7 +70,7 @@ def commit(
         feather.write_feather(table, path / TABLE, compression="zstd")
     if model is not None:
         with pa.output_stream(path / MODEL, compression="zstd") as file:
-            file.write(cloudpickle.dumps(model))
+            file.write(model)
     files = [file for file in sorted(path.rglob("*")) if file.is_file()]
     for file in files:
         flush(file)

@@ -1,0 +1,22 @@
+"""The `stackdist` command. Exit status: 0 done, 1 a stack that failed, 2 bad input, 130 Ctrl-C."""
+
+import sys
+from collections.abc import Sequence
+
+from stackdist.cli.arguments import parser
+from stackdist.errors import InputError, StackError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    try:
+        from stackdist.cli import commands  # After parsing, so that --help is instant.
+
+        getattr(commands, args.command)(args)
+    except (InputError, StackError) as error:
+        print(f"stackdist: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("stackdist: stopped. Run the same command again to go on.", file=sys.stderr)
+        return 130
+    return 0

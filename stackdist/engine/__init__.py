@@ -1,0 +1,1 @@
+"""Members -> plan -> jobs -> Dask futures. The only importer of Dask."""

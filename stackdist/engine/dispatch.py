@@ -1,0 +1,118 @@
+"""The loop that turns jobs into Dask futures and their outcomes into progress on the plan.
+
+It holds nothing that matters: every result is in the store before its future finishes.
+"""
+
+import queue
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+
+from distributed import Future, KilledWorker
+
+from stackdist.engine.cluster import Cluster
+from stackdist.engine.jobs import Job, Jobs
+from stackdist.engine.plan import Plan
+from stackdist.engine.schedule import Placed, Pool, Schedule
+from stackdist.engine.status import Status
+from stackdist.engine.worker.outcome import Outcome, fold_name
+from stackdist.errors import StackError, cause
+
+TRIES = 2
+
+
+class Dispatcher:
+    def __init__(self, plan: Plan, cluster: Cluster, report: Callable[[Status], None]) -> None:
+        self._plan, self._cluster, self._report = plan, cluster, report
+        self._jobs, self._schedule = Jobs(plan), Schedule()
+        self._futures: dict[str, tuple[Job, Future]] = {}
+        self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def run(self) -> None:
+        """Return once every member is finished or has failed."""
+        try:
+            while not all(state.settled for state in self._plan.states.values()):
+                self._schedule.waiting += self._jobs.new()
+                pools = self._cluster.pools()
+                for placed in self._schedule.starts(pools, time.monotonic()):
+                    self._start(placed, pools)
+                self._report(self._status(pools))
+                self._collect()
+            self._report(self._status(self._cluster.pools()))
+        except OSError as error:
+            raise StackError(
+                f"The store or the cluster stopped working. {cause(error)} Finished fits are "
+                "kept: put it right, then run the same command again."
+            ) from error
+        finally:
+            for _, future in self._futures.values():
+                future.release()
+
+    def _start(self, placed: Placed, pools: Sequence[Pool]) -> None:
+        job = placed.job
+        call = self._jobs.call(job, placed.threads)
+        if job.distributed:
+            from stackdist.engine.boosting import train  # Slow to import, and seldom needed.
+
+            self._report(self._status(pools))
+            try:
+                call = *call, train(self._cluster.client, pools, self._jobs.work(job))
+            except Exception as error:  # A lost worker raises any of several types.
+                self._lost(job, cause(error))
+                return
+        future = self._cluster.client.submit(
+            *call,
+            key=f"{job.kind}_{job.live[0].node.name}-{job.fold + 1}-{secrets.token_hex(8)}",
+            workers=[placed.worker],
+            allow_other_workers=True,
+        )
+        self._futures[future.key] = job, future
+        future.add_done_callback(lambda done: self._finished.put(done.key))
+
+    def _collect(self) -> None:
+        try:
+            keys = [self._finished.get(timeout=0.5)]
+        except queue.Empty:
+            return
+        keys += [self._finished.get() for _ in range(self._finished.qsize())]
+        for job, future in map(self._futures.pop, keys):
+            try:
+                if job.kind == "prepare" and future.status == "finished":
+                    job.result = future  # Its rows stay on the workers.
+                elif isinstance(outcome := future.result(), Outcome):
+                    self._plan.record(outcome)
+                else:
+                    job.result = future
+            except KilledWorker:
+                if job.after and job.after.result.status == "error":
+                    job.after = None  # The shared rows went with the worker.
+                self._lost(job, "its worker died, from lack of memory or a crash in native code.")
+            except CancelledError as error:
+                raise ConnectionError("the scheduler dropped a task") from error
+            else:
+                self._schedule.finish(job, time.monotonic())
+
+    def _lost(self, job: Job, reason: str) -> None:
+        job.deaths += 1
+        self._schedule.retry(job)
+        if job.deaths >= TRIES:
+            where = (
+                fold_name(job.fold) if job.kind not in ("merge", "search") else f"its {job.kind}"
+            )
+            names = [state.node.name for state in job.live]
+            self._plan.record(Outcome(failures=dict.fromkeys(names, f"{where}: {reason}")))
+
+    def _status(self, pools: Sequence[Pool]) -> Status:
+        states = self._plan.states.values()
+        reused = sum(state.reused for state in states)
+        later = sum(len(s.folds) for s in states if not s.opened and not s.failure)
+        cores = sum(pool.cores for pool in pools)
+        return Status(
+            done=sum(len(state.fits) for state in states) - reused,
+            reused=reused,
+            running=sum(len(job.members) for job in self._schedule.running if job.kind == "fit"),
+            total=sum(len(state.fits if state.failure else state.folds) for state in states),
+            cores=cores,
+            seconds_left=self._schedule.seconds_left(cores, later, time.monotonic()),
+        )

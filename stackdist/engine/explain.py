@@ -1,0 +1,79 @@
+"""Why a member has fits to run, judged against the last run that had a member of its name."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from stackdist.engine.plan import Plan, State
+from stackdist.store.keys import digest
+
+_CHANGES = {
+    "estimator": "its class, parameters or files changed",
+    "code": "its code changed",
+    "tie_seed": "the seed changed",
+    "distributed": "its `distributed` setting changed",
+    "inputs": "its input changed",
+    "target": "the target changed",
+    "fold": "the folds changed",
+    "method": "stackdist's way of fitting changed",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One member's line of a plan."""
+
+    name: str
+    layer: int
+    fits_stored: int
+    fits_to_run: int  # at most, for a member whose inputs are still to come
+    reason: str
+    upgraded: bool  # whether a library's new version is among the reasons
+
+
+def fingerprint(state: State) -> dict[str, Any]:
+    """What a run's record keeps, so that a later plan can tell what changed."""
+    keys = list(state.keys.values())
+    parts = {part: digest([key[part] for key in keys]) for part in _CHANGES if part == "fold"}
+    parts |= {part: digest(keys[0][part]) for part in _CHANGES if part != "fold"}
+    return {**parts, "libraries": state.node.description["libraries"]}
+
+
+def explain(plan: Plan) -> list[Step]:
+    unfitted = {s.node.name for s in plan.states.values() if len(s.fits) < len(s.folds)}
+    earlier = _last_fingerprints(unfitted, plan.data.store.runs())
+    steps = []
+    for name, state in plan.states.items():
+        before = earlier.get(name, {})
+        upgrades = [
+            f"{library} went from {version} to {now}"
+            for library, version in before.get("libraries", {}).items()
+            if (now := state.node.description["libraries"].get(library, version)) != version
+        ]
+        reason = "; ".join([*upgrades, *_reasons(state, before)])
+        reason = reason or "its fits are missing from the store"
+        left = len(state.folds) - len(state.fits)
+        steps.append(Step(name, state.node.layer, len(state.fits), left, reason, bool(upgrades)))
+    return steps
+
+
+def _reasons(state: State, before: Mapping[str, Any]) -> list[str]:
+    if not state.opened:
+        return ["waits for its inputs"]
+    if len(state.fits) == len(state.folds):
+        return ["stored" if state.predicted else "stored; will predict the test table"]
+    if not before:
+        return ["resumes" if state.fits else "new"]
+    now = fingerprint(state)
+    return [change for part, change in _CHANGES.items() if before.get(part) != now[part]]
+
+
+def _last_fingerprints(names: set[str], runs: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for run in runs if names else ():
+        for member in run["members"]:
+            if member["name"] in names:
+                found.setdefault(member["name"], member["fingerprint"])
+        if len(found) == len(names):
+            break
+    return found

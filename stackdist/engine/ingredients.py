@@ -1,0 +1,39 @@
+"""What each kind of entry is keyed by. When unsure, add an ingredient: a miss is only slow."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stackdist.store.entries import Entry
+
+# Raise this with any change to what a task computes from the same ingredients.
+METHOD = 1
+
+Ingredients = dict[str, Any]
+
+
+def of_table(content: str) -> Ingredients:
+    return {"kind": "table", "content": content}
+
+
+def of_split(target: str, folds: Sequence[str]) -> Ingredients:
+    return {"kind": "split", "target": target, "folds": list(folds)}
+
+
+def of_fit(member: Mapping[str, Any], inputs: Sequence[str], target: str, fold: str) -> Ingredients:
+    """`inputs` are content digests: of the table, or of members' out-of-fold predictions."""
+    data = {"inputs": list(inputs), "target": target, "fold": fold}
+    return {"kind": "fit", "method": METHOD, **member, **data}
+
+
+def of_test(fit: Entry, inputs: Sequence[str]) -> Ingredients:
+    """By attempt, since two attempts at one fit may be different models."""
+    return {"kind": "test", "method": METHOD, "fit": fit.name, "inputs": list(inputs)}
+
+
+def of_oof(fits: Sequence[Entry], folds: Sequence[str]) -> Ingredients:
+    parts = [[fit.content, fold] for fit, fold in zip(fits, folds, strict=True)]
+    return {"kind": "oof", "method": METHOD, "parts": parts}
+
+
+def of_mean(tests: Sequence[Entry]) -> Ingredients:
+    return {"kind": "mean", "method": METHOD, "parts": [test.content for test in tests]}

@@ -1,0 +1,127 @@
+"""The plan's missing entries as jobs, with shared work joined into one. Each is issued once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from stackdist.engine.plan import Plan, State
+from stackdist.engine.worker import fitting, merging, searching
+from stackdist.engine.worker.sources import Source, Stacked
+
+Kind = Literal["prepare", "fit", "predict", "search", "merge"]
+
+
+@dataclass(eq=False)
+class Job:
+    kind: Kind
+    members: list[State]
+    fold: int = 0
+    after: "Job | None" = None  # the job that fits its transformers
+    result: Any = None  # for such a job, its finished future
+    deaths: int = 0  # workers that died while running it
+
+    @property
+    def live(self) -> list[State]:
+        return [state for state in self.members if not state.failure]
+
+    @property
+    def group(self) -> tuple[str, str]:
+        """Equal for jobs that differ only in their fold, and so take about as long."""
+        return self.kind, self.members[0].node.name
+
+    @property
+    def threaded(self) -> bool:
+        return self.kind != "merge" and self.members[0].node.threaded
+
+    @property
+    def distributed(self) -> bool:
+        return self.kind == "fit" and self.members[0].node.distributed
+
+
+class Jobs:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._issued: set[tuple[Kind, State, int]] = set()
+
+    def new(self) -> list[Job]:
+        """The jobs that the plan's progress has made possible since the last call."""
+        active = [s for s in self.plan.states.values() if s.opened and not s.settled]
+        return [*self._fits(active), *self._predictions(active), *self._merges(active)]
+
+    def call(self, job: Job, threads: int) -> tuple[Any, ...]:
+        """The function that a worker runs for a job, then its arguments."""
+        state, data = job.live[0], self.plan.data
+        if job.kind == "merge":
+            parts = state.fold_fits(), state.fold_tests(), state.oof, state.test
+            return merging.merge, data.store.root, state.node.name, data.split, *parts
+        work = self.work(job)
+        if job.kind == "prepare":
+            return fitting.prepare, work, threads, len(job.live)
+        if job.kind == "fit":
+            return fitting.fit, work, threads, job.after and job.after.result
+        if job.kind == "predict":
+            return fitting.predict, work, threads, state.fits[job.fold]
+        fits = {(s.node.name, f): s.fits[f] for s in job.live for f in s.fits.keys() - s.tests}
+        return searching.search, work, threads, fits
+
+    def work(self, job: Job) -> fitting.Work:
+        state, data = job.live[0], self.plan.data
+        source: Source = data.table
+        test: Source | None = data.test_table
+        if state.inputs:
+            source = Stacked(tuple(s.oof for s in state.inputs if s.oof), len(data.dataset))
+            tests = tuple(s.test for s in state.inputs if s.test)
+            test = data.test and Stacked(tests, len(data.test.features))
+        searched_later = job.kind == "fit" and state.node.searches_table
+        return fitting.Work(
+            data.store.root,
+            tuple(fitting.Order(s.node.name, s.node.payload, s.keys[job.fold]) for s in job.live),
+            source,
+            test if job.fold in state.test_folds and not searched_later else None,
+            data.split,
+            job.fold,
+            data.seed,
+            state.node.float32,
+            keep_model=not state.node.searches_table,
+        )
+
+    def _claim(self, kind: Kind, state: State, fold: int = 0) -> bool:
+        fresh = (kind, state, fold) not in self._issued
+        self._issued.add((kind, state, fold))
+        return fresh
+
+    def _fits(self, active: Sequence[State]) -> list[Job]:
+        families = defaultdict(list)
+        for state in active:
+            for fold in state.folds:
+                if fold not in state.fits and self._claim("fit", state, fold):
+                    families[state.node.family, fold, *state.inputs].append(state)
+        fits = [Job("fit", members, key[1]) for key, members in families.items()]
+
+        def prefix(job: Job) -> tuple[Any, ...]:
+            return job.members[0].node.prefix, job.fold, *job.members[0].inputs
+
+        sharers = Counter(map(prefix, fits))
+        prepares: dict[tuple[Any, ...], Job] = {}
+        for job in fits:
+            if job.members[0].node.prefix and sharers[prefix(job)] > 1:
+                job.after = prepares.setdefault(prefix(job), Job("prepare", [], job.fold))
+                job.after.members += job.members
+        return [*prepares.values(), *fits]
+
+    def _predictions(self, active: Sequence[State]) -> Iterator[Job]:
+        """For stored fits. A new fit predicts the test table itself, unless it is a search."""
+        searchers = [state for state in active if state.node.searches_table]
+        if all(len(state.fits) == len(state.folds) for state in searchers) and (
+            members := [s for s in searchers if not s.predicted and self._claim("search", s)]
+        ):
+            yield Job("search", members)
+        for state in active:
+            for fold in () if state.node.searches_table else state.test_folds:
+                stored = fold in state.fits and fold not in state.tests
+                if stored and self._claim("predict", state, fold):
+                    yield Job("predict", [state], fold)
+
+    def _merges(self, active: Sequence[State]) -> list[Job]:
+        return [Job("merge", [s]) for s in active if s.predicted and self._claim("merge", s)]

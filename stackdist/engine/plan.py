@@ -1,0 +1,118 @@
+"""What the store holds of each member, and so what is left to do. Planning writes nothing.
+
+A later member's keys hold the content of its inputs, so they are known only once those are
+finished. Until then it is not `opened`.
+"""
+
+from dataclasses import dataclass, field
+
+from stackdist.engine import ingredients
+from stackdist.engine.data import Data
+from stackdist.engine.members import Node
+from stackdist.engine.worker.outcome import Outcome
+from stackdist.engine.worker.sources import REFIT
+from stackdist.store.entries import Entry
+
+
+@dataclass(eq=False)
+class State:
+    """One member's way through a run."""
+
+    node: Node
+    folds: list[int]  # every fit that it needs
+    test_folds: list[int]  # the fits that predict the test table
+    inputs: list["State"] = field(default_factory=list)
+    keys: dict[int, ingredients.Ingredients] = field(default_factory=dict)
+    fits: dict[int, Entry] = field(default_factory=dict)
+    tests: dict[int, Entry] = field(default_factory=dict)
+    oof: Entry | None = None
+    test: Entry | None = None
+    reused: int = 0
+    failure: str | None = None
+
+    @property
+    def opened(self) -> bool:
+        return bool(self.keys)
+
+    @property
+    def predicted(self) -> bool:
+        return len(self.fits) == len(self.folds) and len(self.tests) == len(self.test_folds)
+
+    @property
+    def done(self) -> bool:
+        merged = self.oof is not None and (self.test is not None or not self.test_folds)
+        return merged and not self.failure
+
+    @property
+    def settled(self) -> bool:
+        return self.done or self.failure is not None
+
+    def fold_fits(self) -> list[Entry]:
+        return [self.fits[fold] for fold in self.folds if fold != REFIT]
+
+    def fold_tests(self) -> list[Entry]:
+        return [self.tests[fold] for fold in self.test_folds]
+
+
+class Plan:
+    def __init__(self, nodes: list[Node], data: Data) -> None:
+        self.data = data
+        self.states: dict[str, State] = {}
+        folds = list(range(len(data.folds)))
+        for node in nodes:
+            # The first layer averages its fold models; a later one is fitted once more.
+            needed, predicting = ([*folds, REFIT], [REFIT]) if node.inputs else (folds, folds)
+            self.states[node.name] = State(node, needed, predicting if data.test else [])
+        self._advance()
+
+    def record(self, outcome: Outcome) -> None:
+        for (name, fold), entry in outcome.fits.items():
+            self.states[name].fits[fold] = entry
+        for (name, fold), entry in outcome.tests.items():
+            self.states[name].tests[fold] = entry
+        for name, (oof, test) in outcome.merged.items():
+            self.states[name].oof, self.states[name].test = oof, test
+        for name, failure in outcome.failures.items():
+            self.states[name].failure = self.states[name].failure or failure
+        for name in {name for name, _ in [*outcome.fits, *outcome.tests]}:
+            self._find_merged(self.states[name])
+        self._advance()
+
+    def _advance(self) -> None:
+        for state in self.states.values():
+            if state.opened or state.failure:
+                continue
+            inputs = [self.states[name] for name in state.node.inputs]
+            failed = [each.node.name for each in inputs if each.failure]
+            if failed and (state.node.needs_all_inputs or len(failed) == len(inputs)):
+                state.failure = f"its input: it needs {failed[0]!r}, which failed."
+            elif all(each.settled for each in inputs):
+                state.inputs = [each for each in inputs if each.done]
+                self._open(state)
+
+    def _open(self, state: State) -> None:
+        data, store = self.data, self.data.store
+        inputs = [each.oof.content for each in state.inputs if each.oof] or [data.table_digest]
+        tests = [each.test.content for each in state.inputs if each.test] or [data.test_digest]
+        for fold in state.folds:
+            rows = "all" if fold == REFIT else data.fold_digests[fold]
+            key = ingredients.of_fit(state.node.description, inputs, data.target_digest, rows)
+            state.keys[fold] = key
+            fit = store.find(key)
+            if fit and fold in state.test_folds:
+                if test := store.find(ingredients.of_test(fit, tests)):
+                    state.tests[fold] = test
+                else:
+                    fit = store.find(key, with_model=True)
+            if fit:
+                state.fits[fold] = fit
+        state.reused = len(state.fits)
+        self._find_merged(state)
+
+    def _find_merged(self, state: State) -> None:
+        if not state.predicted:
+            return
+        store, tests = self.data.store, state.fold_tests()
+        state.oof = store.find(ingredients.of_oof(state.fold_fits(), self.data.fold_digests))
+        if tests:
+            state.test = tests[0] if len(tests) == 1 else store.find(ingredients.of_mean(tests))

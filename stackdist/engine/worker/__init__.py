@@ -1,0 +1,1 @@
+"""Code that a worker runs. It reads and writes the store, and knows nothing of scheduling."""

@@ -1,0 +1,83 @@
+"""Holding one task to its thread budget, and noting its CPU time and warnings."""
+
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from joblib import parallel_config
+from threadpoolctl import ThreadpoolController
+
+from stackdist.engine.worker.traits import estimators_in, parameters
+from stackdist.store.describe import THREAD_PARAMETERS
+
+
+@dataclass
+class Cost:
+    cpu_seconds: float = 0.0
+    warnings: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def budget(threads: int, estimators: list[Any]) -> Iterator[Cost]:
+    """Run the block on `threads` threads, whatever the estimators were told to use."""
+    for outer in estimators:
+        for each in estimators_in(outer):
+            _set_threads(each, threads if each is outer else 1)
+    cost = Cost()
+    # Another task may share the process, so its clock is read only where the thread's misses work.
+    clock = time.thread_time if threads == 1 else time.process_time
+    began, began_cpu = time.perf_counter(), clock()
+    pools = ThreadpoolController()
+    with (
+        _process.shared_by(cost, pools, threads),
+        pools.select(user_api="openmp").limit(limits=threads),
+        parallel_config(backend="threading", n_jobs=threads),
+    ):
+        yield cost
+    cost.cpu_seconds = min(clock() - began_cpu, (time.perf_counter() - began) * threads)
+
+
+def _set_threads(estimator: Any, threads: int) -> None:
+    # scikit-learn reads None as "ask joblib", which gives the budget to the outermost loop only.
+    ours = None if type(estimator).__module__.startswith("sklearn.") else threads
+    if names := THREAD_PARAMETERS & parameters(estimator).keys():
+        estimator.set_params(**dict.fromkeys(names, ours))
+
+
+class _Process:
+    """BLAS limits and warning filters are process-wide: the last task out restores them."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._costs: dict[int, Cost] = {}
+        self._undo = ExitStack()
+
+    @contextmanager
+    def shared_by(self, cost: Cost, pools: ThreadpoolController, threads: int) -> Iterator[None]:
+        with self._lock:
+            limit = pools.select(user_api="blas").limit(limits=threads)
+            if not self._costs:
+                self._undo.enter_context(limit)
+                self._undo.enter_context(warnings.catch_warnings())
+                warnings.showwarning = self._note
+            self._costs[threading.get_ident()] = cost
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._costs[threading.get_ident()]
+                if not self._costs:
+                    self._undo.close()
+
+    def _note(self, message: Warning | str, category: type, *where: Any, **more: Any) -> None:
+        text = f"{category.__name__}: {' '.join(str(message).split())[:300]}"
+        cost = self._costs.get(threading.get_ident())
+        if cost and text not in cost.warnings and len(cost.warnings) < 10:
+            cost.warnings.append(text)
+
+
+_process = _Process()

@@ -1,0 +1,184 @@
+"""The tasks that fit members on one fold and predict with them.
+
+A member's own errors are reported in the `Outcome`. Writing to the store stays outside that
+net, so that a full disk stops the run and is not blamed on a model.
+"""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from stackdist.blend import ModelWeights
+from stackdist.engine import ingredients
+from stackdist.engine.worker import family
+from stackdist.engine.worker.budget import Cost, budget
+from stackdist.engine.worker.outcome import Outcome, fold_name
+from stackdist.engine.worker.sources import REFIT, Source, Split
+from stackdist.engine.worker.traits import steps_and_head
+from stackdist.store.describe import unpickle
+from stackdist.store.entries import PREDICTIONS, Entry, commit
+from stackdist.store.keys import digest
+
+
+@dataclass(frozen=True)
+class Order:
+    """One member's part in a task."""
+
+    name: str
+    payload: bytes
+    ingredients: ingredients.Ingredients
+
+
+@dataclass(frozen=True)
+class Work:
+    """One family on one fold."""
+
+    root: Path
+    orders: tuple[Order, ...]
+    source: Source
+    test: Source | None  # None where this fold's models do not predict the test table
+    split: Split
+    fold: int
+    seed: int
+    float32: bool
+    keep_model: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [order.name for order in self.orders]
+
+    @property
+    def target(self) -> family.Target:
+        return family.Target(self.split.codes[self.split.train(self.fold)], self.split.classes)
+
+
+@dataclass
+class Prepared:
+    """Fitted transformers, and the rows as they leave them."""
+
+    steps: list[Any]
+    train: Any
+    valid: Iterable[Any]
+    test: Iterable[Any]
+    cost: Cost = field(default_factory=Cost)
+
+
+def prepare(work: Work, threads: int, sharers: int) -> Prepared | str:
+    """Fit the transformers that several families start with. Text is the reason for failing."""
+    outcome = Outcome()
+    with outcome.blaming([""], fold_name(work.fold)):
+        steps, _ = steps_and_head(unpickle(work.orders[0].payload))
+        with budget(threads, steps) as cost:
+            lazy = _prepared(work, steps)
+            prepared = Prepared(steps, lazy.train, list(lazy.valid), list(lazy.test), cost)
+        cost.cpu_seconds /= sharers
+        return prepared
+    return outcome.failures[""]
+
+
+def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = None) -> Outcome:
+    """Fit, store the out-of-fold predictions, then predict the test table.
+
+    `shared` is the result of `prepare`. `trained` is a head that the cluster fitted together.
+    """
+    if isinstance(shared, str):
+        return Outcome(failures=dict.fromkeys(work.names, shared))
+    outcome, target = Outcome(), work.target
+    with outcome.blaming(work.names, fold_name(work.fold)):
+        members = [steps_and_head(unpickle(order.payload)) for order in work.orders]
+        steps, heads = members[0][0], [trained or head for _, head in members]
+        with budget(threads, [*steps, *heads]) as cost:
+            rows = copy.deepcopy(shared) or _prepared(work, steps, train=trained is None)
+            if trained is None:
+                ranks = family.tie_ranks(len(work.split.codes), work.seed)
+                ranks = ranks[work.split.train(work.fold)]
+                heads, columns = family.fit_heads(heads, rows.train, target, ranks)
+            else:
+                columns = np.unique(target.codes)
+            rows.train = None
+            models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
+            oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
+        pickles = [cloudpickle.dumps(model) if work.keep_model else None for model in models]
+    if outcome.failures:
+        return outcome
+
+    cost.cpu_seconds = cost.cpu_seconds / len(models) + rows.cost.cpu_seconds
+    cost.warnings += rows.cost.warnings
+    written: dict[str, Entry] = {}  # One member may be there under two names.
+    for order, head, values, pickle in zip(work.orders, heads, oof, pickles, strict=True):
+        if (key := digest(order.ingredients)) not in written:
+            weights = {"weights": head.weights_.tolist()} if isinstance(head, ModelWeights) else {}
+            arrays = {} if values is None else {PREDICTIONS: values}
+            facts = {**vars(cost), "threads": threads, **weights}
+            written[key] = commit(work.root, order.ingredients, arrays, model=pickle, facts=facts)
+        outcome.fits[order.name, work.fold] = written[key]
+    del pickles
+    if work.test is not None:
+        _predict_test(work, threads, list(outcome.fits.values()), models, rows.test, outcome)
+    return outcome
+
+
+def predict(work: Work, threads: int, fitted: Entry) -> Outcome:
+    """Predict the test table with one member's stored model."""
+    outcome = Outcome()
+    with outcome.blaming(work.names, f"{fold_name(work.fold)}, loading its model"):
+        unpickle(work.orders[0].payload)  # The model may refer to the user's modules.
+        model = fitted.model()
+    if not outcome.failures:
+        blocks = _blocks(work, work.test, None, model["steps"])
+        _predict_test(work, threads, [fitted], [model], blocks, outcome)
+    return outcome
+
+
+def commit_test(root: Path, fitted: Entry, test: Source, values: np.ndarray, cost: Cost) -> Entry:
+    key = ingredients.of_test(fitted, test.content)
+    return commit(root, key, {PREDICTIONS: values}, facts=vars(cost))
+
+
+def _predict_test(
+    work: Work,
+    threads: int,
+    fits: Sequence[Entry],
+    models: Sequence[dict[str, Any]],
+    blocks: Iterable[Any],
+    outcome: Outcome,
+) -> None:
+    assert work.test is not None
+    estimators = [*models[0]["steps"], *(model["head"] for model in models)]
+    where = f"{fold_name(work.fold)}, predicting the test table"
+    with outcome.blaming(work.names, where), budget(threads, estimators) as cost:
+        predictions = dict(zip(fits, _predict(work, models, blocks), strict=True))
+    if outcome.failures:
+        return
+    cost.cpu_seconds /= len(models)
+    tests = {f: commit_test(work.root, f, work.test, p, cost) for f, p in predictions.items()}
+    for name, fitted in zip(work.names, fits, strict=True):
+        outcome.tests[name, work.fold] = tests[fitted]
+
+
+def _prepared(work: Work, steps: list[Any], train: bool = True) -> Prepared:
+    """The rows to predict are read and transformed only when they are asked for."""
+    X = work.source.take(work.split.train(work.fold), work.float32) if train else None
+    X = family.fit_steps(steps, X, work.target)
+    valid = (
+        () if work.fold == REFIT else _blocks(work, work.source, work.split.valid(work.fold), steps)
+    )
+    return Prepared(steps, X, valid, _blocks(work, work.test, None, steps))
+
+
+def _blocks(
+    work: Work, source: Source | None, rows: np.ndarray | None, steps: list[Any]
+) -> Iterable[Any]:
+    for block in source.blocks(rows, work.float32) if source else ():
+        yield family.transform(steps, block)
+
+
+def _predict(work: Work, models: Sequence[dict[str, Any]], blocks: Iterable[Any]) -> list[Any]:
+    sizes = len(work.split.classes), len(work.split.train(work.fold))
+    found = family.predict_heads([model["head"] for model in models], blocks)
+    return [family.all_classes(each, models[0]["columns"], *sizes) for each in found]

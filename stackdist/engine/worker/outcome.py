@@ -1,0 +1,29 @@
+"""What a task reports. The results themselves are in the store before it returns."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from stackdist.engine.worker.sources import REFIT
+from stackdist.errors import cause
+from stackdist.store.entries import Entry
+
+
+@dataclass
+class Outcome:
+    fits: dict[tuple[str, int], Entry] = field(default_factory=dict)  # by member and fold
+    tests: dict[tuple[str, int], Entry] = field(default_factory=dict)
+    merged: dict[str, tuple[Entry, Entry | None]] = field(default_factory=dict)  # oof, test
+    failures: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def blaming(self, members: Iterable[str], where: str) -> Iterator[None]:
+        """Record an error in the block as these members' failure, and go on after it."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self.failures |= dict.fromkeys(members, f"{where}: {cause(error)}")
+
+
+def fold_name(fold: int) -> str:
+    return "the fit on all rows" if fold == REFIT else f"fold {fold + 1}"

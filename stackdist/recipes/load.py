@@ -1,0 +1,78 @@
+"""A recipe's name or file -> layers and a splitter."""
+
+import itertools
+import math
+import sys
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stackdist.engine.members import Member
+from stackdist.errors import InputError, cause, suggestion
+from stackdist.recipes.objects import MAKERS, build, check_keys
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+MOST_GRID_POINTS = 1000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    layers: list[dict[str, Member]]
+    cv: Any  # a splitter, or None where the recipe leaves the folds open
+
+
+def load_recipe(recipe: str | Path) -> Recipe:
+    """The user's modules are looked for beside the recipe, then in the current folder."""
+    path = BUILT_IN.get(str(recipe)) or Path(recipe).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"{str(recipe)!r} is neither a recipe file nor a built-in recipe. "
+            f"{suggestion(str(recipe), BUILT_IN)}"
+        )
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The recipe {recipe} cannot be read. {cause(error)} Correct it, and save it as TOML "
+            "in the UTF-8 encoding."
+        ) from error
+    check_keys(document, ("cv", "layer"), f"The recipe {recipe}")
+    layers = document.get("layer")
+    if not (isinstance(layers, list) and layers and all(isinstance(t, dict) and t for t in layers)):
+        raise InputError(
+            f"The recipe {recipe} needs one or more [[layer]] sections, each with a member."
+        )
+    if path not in BUILT_IN.values():
+        folders = (str(path.resolve().parent), str(Path.cwd()))
+        sys.path += [folder for folder in folders if folder not in sys.path]
+    cv = build(document["cv"], f"In {recipe}, [cv]") if "cv" in document else None
+    return Recipe([_layer(layer, str(recipe)) for layer in layers], cv)
+
+
+def _layer(tables: dict[str, Any], recipe: str) -> dict[str, Member]:
+    members = {}
+    for stem, table in tables.items():
+        for name, member in _members(stem, table, f"In {recipe}, member {stem!r}"):
+            if name in members:
+                raise InputError(f"In {recipe}, two members are named {name!r}. Rename one.")
+            members[name] = member
+    return members
+
+
+def _members(stem: str, table: Any, where: str) -> Iterator[tuple[str, Member]]:
+    """One member, or one for each point of its grid, named after the point's values."""
+    check_keys(table, (*MAKERS, "params", "grid", "inputs", "distributed"), where)
+    grid, inputs = table.pop("grid", {}), table.pop("inputs", None)
+    distributed = table.pop("distributed", None)
+    if not isinstance(grid, dict) or not all(isinstance(v, list) and v for v in grid.values()):
+        raise InputError(f"{where}: `grid` must hold lists, such as {{ max_depth = [4, 8] }}.")
+    if (points := math.prod(map(len, grid.values()))) > MOST_GRID_POINTS:
+        raise InputError(f"{where}: its grid has {points:,} points. Keep to {MOST_GRID_POINTS:,}.")
+    if not isinstance(inputs, list | str | None) or not isinstance(distributed, bool | None):
+        raise InputError(f"{where}: `inputs` is a list of names, and `distributed` true or false.")
+    for point in itertools.product(*map(enumerate, grid.values())):
+        words = [i + 1 if isinstance(value, dict | list) else value for i, value in point]
+        estimator = build(table, where, dict(zip(grid, (v for _, v in point), strict=True)))
+        yield "_".join(map(str, [stem, *words])), Member(estimator, inputs, distributed)
