@@ -134,7 +134,7 @@ def _scores(plan: Plan, state: State) -> dict[str, Any]:
     losses = row_losses(state.oof.array(), data.dataset.codes)
     by_fold = [losses[valid].mean() for _, valid in data.folds.splits]
     scores: dict[str, Any] = {"score": float(losses.mean()), "spread": float(np.std(by_fold))}
-    codes = data.test and data.test.codes
+    codes = data.test.codes if data.test else None
     if state.test and codes is not None and (known := codes >= 0).any():
         scores["test_score"] = float(row_losses(state.test.array()[known], codes[known]).mean())
     if state.inputs and (weights := state.fits[REFIT].receipt()["facts"].get("weights")):

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ from stackdist.tables.dataset import Dataset, TestTable
 from stackdist.tables.folds import Folds
 
 DEFAULT_STORE = "stackdist.stack"
-Test = pd.DataFrame | TestTable | str | Path | None
+Test: TypeAlias = pd.DataFrame | TestTable | str | Path | None
 
 
 def fit_stack(

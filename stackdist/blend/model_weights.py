@@ -53,7 +53,7 @@ class ModelWeights(ClassifierMixin, BaseEstimator):
                     f"Correct n_classes, or number the classes from 0 to {self.n_classes - 1}."
                 )
             self.classes_, codes = np.arange(self.n_classes), y.astype(int)
-        share = _check_sample_weight(sample_weight, X, np.float64, ensure_non_negative=True)
+        share = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
         truth = self._by_member(X)[np.arange(len(X)), :, codes].astype(np.float64).clip(FLOOR)
         self.weights_, gap = mixture_weights(
             truth[share > 0], share[share > 0] / share.sum(), self.tol, self.max_iter

@@ -22,8 +22,10 @@ def run(args: Namespace) -> None:
         print(text.description(inputs.dataset), file=sys.stderr)
         client = args.scheduler or args.scheduler_file
         result = fit_stack(**inputs.stack, workers=args.workers, client=client)
+    path = None
     try:
-        path = inputs.form and inputs.form.write(result.test_predictions().to_numpy(), args.out)
+        if inputs.form:
+            path = inputs.form.write(result.test_predictions().to_numpy(), args.out)
     except OSError as error:
         raise StackError(
             f"The submission could not be written. {cause(error)} All fits are kept: run it "

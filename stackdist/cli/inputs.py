@@ -37,7 +37,7 @@ def read_inputs(args: Namespace) -> Inputs:
     dataset = Dataset.from_csv(args.train, args.target, train_id, drop, args.sep)
     test = args.test and dataset.test_table(args.test, test_id, args.sep)
     stack = {"layers": recipe.layers, "dataset": dataset, "test": test, "cv": cv}
-    form = test and submission_form(test, dataset.classes, args.like)
+    form = submission_form(test, dataset.classes, args.like) if test else None
     return Inputs({**stack, "store": store, "seed": args.seed}, dataset, form)
 
 

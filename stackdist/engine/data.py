@@ -44,7 +44,9 @@ class Data:
 
     @cached_property
     def test_table(self) -> Table | None:
-        return self.test and self._stored(self.test.features, self.test_digest, self.test.source)
+        if self.test is None:
+            return None
+        return self._stored(self.test.features, self.test_digest, self.test.source)
 
     @cached_property
     def split(self) -> Split:

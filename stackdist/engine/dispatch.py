@@ -67,7 +67,7 @@ class Dispatcher:
             workers=[placed.worker],
             allow_other_workers=True,
         )
-        self._futures[future.key] = job, future
+        self._futures[str(future.key)] = job, future
         future.add_done_callback(lambda done: self._finished.put(done.key))
 
     def _collect(self) -> None:

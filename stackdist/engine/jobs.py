@@ -72,7 +72,7 @@ class Jobs:
         if state.inputs:
             source = Stacked(tuple(s.oof for s in state.inputs if s.oof), len(data.dataset))
             tests = tuple(s.test for s in state.inputs if s.test)
-            test = data.test and Stacked(tests, len(data.test.features))
+            test = Stacked(tests, len(data.test.features)) if data.test else None
         searched_later = job.kind == "fit" and state.node.searches_table
         return fitting.Work(
             data.store.root,
@@ -92,7 +92,7 @@ class Jobs:
         return fresh
 
     def _fits(self, active: Sequence[State]) -> list[Job]:
-        families = defaultdict(list)
+        families: dict[tuple[Any, ...], list[State]] = defaultdict(list)
         for state in active:
             for fold in state.folds:
                 if fold not in state.fits and self._claim("fit", state, fold):

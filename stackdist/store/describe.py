@@ -36,6 +36,11 @@ _BOOKKEEPING = frozenset(
         *("warningregistry", "weakref"),
     )
 ) | {"_abc_impl"}
+_CODE_PARTS = (
+    *("code", "consts", "names", "varnames", "freevars", "exceptiontable"),
+    *("flags", "argcount", "kwonlyargcount"),
+)
+_READS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
 @dataclass
@@ -99,9 +104,7 @@ class Description:
             parts = (value.index.to_frame(), pd.DataFrame(value))
             return {kind.__name__: [frame_digest(part) for part in parts]}
         if kind is CodeType:
-            parts = ("code", "consts", "names", "varnames", "freevars", "exceptiontable", "flags")
-            parts += ("argcount", "kwonlyargcount")
-            return [self.value(getattr(value, f"co_{part}")) for part in parts]
+            return [self.value(getattr(value, f"co_{part}")) for part in _CODE_PARTS]
         if isinstance(value, property):
             return {"property": self.value((value.fget, value.fset, value.fdel))}
         if kind in (staticmethod, classmethod):
@@ -112,7 +115,7 @@ class Description:
 
     def _instance(self, value: Any) -> Any:
         """By what pickle would save, less an estimator's thread counts and verbosity."""
-        reducer = copyreg.dispatch_table.get(type(value))  # type: ignore[attr-defined]
+        reducer = copyreg.dispatch_table.get(type(value))
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(recipe, str):
             module = getattr(value, "__module__", None) or type(value).__module__
@@ -186,9 +189,6 @@ def unpickle(payload: bytes) -> Any:
     value, modules = cloudpickle.loads(payload)
     sys.modules.update(modules)
     return value
-
-
-_READS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
 def _made_at_run_time(value: Any, module: str, name: str) -> bool:

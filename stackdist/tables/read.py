@@ -83,7 +83,9 @@ def open_csv(path: str | Path, sep: str | None = None, expect: Collection[str] =
         arguments = [glob.escape(str(path.resolve())), *([sep] if sep else [])]
         delimiter, quote, skip, header = db.execute(query, arguments).fetchall()[0]
         parse = csv.ParseOptions(
-            delimiter, quote_char=quote if len(quote) == 1 else '"', newlines_in_values=True
+            delimiter=delimiter,
+            quote_char=quote if len(quote) == 1 else '"',
+            newlines_in_values=True,
         )
         options = csv.ReadOptions(skip_rows=skip, use_threads=False)
         with csv.open_csv(path, options, parse) as top:

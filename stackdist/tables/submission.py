@@ -29,7 +29,7 @@ class Form:
     def write(self, probabilities: np.ndarray, path: str | Path | None = None) -> Path:
         """Write probabilities (N, K). Without a path, the name is time-stamped and new."""
         path = _time_stamped() if path is None else Path(path).expanduser()
-        values = probabilities[np.ix_(self.rows, list(self.columns.values()))]
+        values = probabilities[self.rows][:, [*self.columns.values()]]
         table = pd.DataFrame(values, columns=list(self.columns))
         if self.ids is not None:
             table.insert(0, self.ids.name, self.ids.to_numpy(), allow_duplicates=True)

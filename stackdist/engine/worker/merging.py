@@ -30,6 +30,8 @@ def merge(
         key = ingredients.of_oof(fits, split.entry.receipt()["ingredients"]["folds"])
         oof = commit(root, key, {PREDICTIONS: (total / times).astype(np.float32)})
     if test is None and tests:
-        mean = sum(each.array().astype(np.float64) for each in tests) / len(tests)
-        test = commit(root, ingredients.of_mean(tests), {PREDICTIONS: np.float32(mean)})
+        mean = np.asarray(
+            sum(each.array().astype(float) for each in tests) / len(tests), np.float32
+        )
+        test = commit(root, ingredients.of_mean(tests), {PREDICTIONS: mean})
     return Outcome(merged={name: (oof, test)})
