@@ -1,0 +1,122 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stackdist.cli import main
+
+RECIPE = """
+[[layer]]
+loud = { class = "helpers.Probe", params = { fault = "print" } }
+bad = { class = "helpers.Probe", params = { fault = "raise" } }
+knn = { class = "sklearn.neighbors.KNeighborsClassifier", grid = { n_neighbors = [4, 8] } }
+"""
+
+
+def stackdist(*words, **options):
+    command = [sys.executable, "-m", "stackdist", *words]
+    return subprocess.run(command, text=True, check=True, capture_output=True, **options)
+
+
+def test_the_demo_beats_its_members_and_is_reused():
+    first = stackdist("demo")
+    assert "a gain of" in first.stdout
+    assert "running of 31 fits" in first.stderr
+    assert "\x1b" not in first.stderr
+    assert pd.read_csv("stackdist-demo/submission.csv").shape == (359, 11)
+    assert json.loads(stackdist("demo", "--json").stdout)["fits_run"] == 0
+
+
+def test_json_is_alone_on_standard_output(files, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    Path("recipe.toml").write_text(RECIPE)
+    done = stackdist("run", *files, "--like", "sample.csv", "--recipe", "recipe.toml", "--json")
+    summary = json.loads(done.stdout)
+    assert "chatter" in done.stderr
+    assert (summary["metric"], summary["fits_run"], summary["fits_reused"]) == ("log_loss", 21, 0)
+    members = {m["name"]: (m["layer"], m["score"]) for m in summary["members"]}
+    assert (members["bad"], members["blend"]) == ((1, None), (2, summary["score"]))
+    written, sample = pd.read_csv(summary["submission"]), pd.read_csv("sample.csv")
+    assert (list(written), list(written.id)) == (list(sample), list(sample.id))
+    np.testing.assert_allclose(written[["a", "b", "c"]].sum(axis=1), 1, atol=1e-6)
+
+
+def test_the_leaderboard_and_the_plan(files, client, capfd):
+    Path("recipe.toml").write_text(RECIPE)
+    words = [*files, "--recipe", "recipe.toml", "--scheduler", client.scheduler.address]
+    assert main(["plan", *words]) == 0
+    assert "0 fits stored, 26 to run." in capfd.readouterr().out
+    assert main(["run", *words]) == 0
+    board = capfd.readouterr().out
+    assert board.splitlines()[0].split("  ")[-3:] == ["log loss", "fold spread", "CPU s"]
+    assert "went on without 'bad', which failed on fold" in board
+    assert main(["plan", *words, "--json"]) == 0
+    assert json.loads(capfd.readouterr().out)["fits_stored"] == 15
+
+
+def test_a_terminal_gets_a_live_bar(files, client):
+    ours, theirs = pty.openpty()
+    words = ["run", *files, "--folds", "2", "--scheduler", client.scheduler.address]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        [sys.executable, "-m", "stackdist", *words], stderr=theirs, env=environment
+    ):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while more := os.read(ours, 4096):
+                shown += more
+    os.close(ours)
+    assert b"\x1b[2K" in shown
+    assert b"running of 13 fits" in shown
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--test", "absent.csv"], "no file 'absent.csv'"),
+        (["--target", "targt"], "Did you mean 'target'"),
+        (["--id", "target"], "both the target and the id"),
+        (["--drop", "x0,x9"], "no column 'x9'"),
+        (["--recipe", "otto"], "neither a recipe file nor"),
+        (["--recipe", "otto-classic", "--folds", "3"], "contradicts"),
+        (["--folds", "1"], "from 2 up"),
+        (["--workers", "0"], "1 or more"),
+        (["--seed", "-1"], "seed"),
+        (["--like", "test.csv"], "one column per class"),
+        (["--out", "train.csv"], "would overwrite"),
+        (["--out", "absent/out.csv"], "not a folder"),
+        (["--store", "."], "not a store"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2_and_changes_nothing(files, capfd, more, message):
+    before = {path: path.read_bytes() for path in Path().rglob("*")}
+    assert main(["run", *files, *more]) == 2
+    out, err = capfd.readouterr()
+    assert (out, err.count("stackdist: ")) == ("", 1)
+    assert message in err
+    assert {path: path.read_bytes() for path in Path().rglob("*")} == before
+
+
+def test_help_imports_nothing_heavy():
+    script = "import stackdist.cli, sys; print({'numpy', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_otto_classic_on_a_slice_of_the_real_files(real_data, client, capfd):
+    pd.read_csv(real_data / "otto/train.csv.gz")[::150].to_csv("train.csv", index=False)
+    for name in ("test", "sampleSubmission"):
+        pd.read_csv(real_data / f"otto/{name}.csv.gz", nrows=500).to_csv(f"{name}.csv", index=False)
+    words = "run train.csv --target target --test test.csv --like sampleSubmission.csv --json"
+    where = ["--recipe", "otto-classic", "--scheduler", client.scheduler.address]
+    assert main([*words.split(), *where]) == 0
+    summary = json.loads(capfd.readouterr().out)
+    assert summary["fits_run"] == 46
+    assert list(pd.read_csv(summary["submission"])) == list(pd.read_csv("sampleSubmission.csv"))

@@ -1,0 +1,79 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from helpers import make_frame
+from hypothesis import HealthCheck, settings
+
+from stackdist import Dataset, fit_stack
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def client():
+    """Two real worker processes on loopback, shared by the tests that leave them as they are."""
+    environment = dict(os.environ)
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        os.environ.clear()
+        os.environ.update(environment)
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.fixture
+def train():
+    return make_frame(300)[:240]
+
+
+@pytest.fixture
+def test():
+    return make_frame(300)[240:].drop(columns="target")
+
+
+@pytest.fixture
+def stack(client, train, test, tmp_path):
+    """`fit_stack` on the small table, with three folds and one store per test."""
+
+    def run(layers, frame=train, **options):
+        options = {"test": test, "cv": 3, "store": tmp_path / "store", "client": client} | options
+        return fit_stack(layers, Dataset.from_frame(frame, "target"), progress=False, **options)
+
+    return run
+
+
+@pytest.fixture
+def files(train, test):
+    """The small table as files, and the arguments that name them."""
+    train.to_csv("train.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    sample = pd.DataFrame({"id": test["id"][::-1], "c": 0, "a": 1, "b": 0})
+    sample.to_csv("sample.csv", index=False)
+    return ["train.csv", "--target", "target", "--test", "test.csv"]
+
+
+@pytest.fixture
+def real_data():
+    if "STACKDIST_DATA" not in os.environ:
+        pytest.skip("set STACKDIST_DATA to the folder of real tables")
+    return Path(os.environ["STACKDIST_DATA"])

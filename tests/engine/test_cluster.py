@@ -1,0 +1,121 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from helpers import Probe, notes
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from xgboost import XGBClassifier
+
+from stackdist import InputError, Member
+from stackdist.engine import cluster
+from stackdist.engine.worker.readiness import fault
+
+
+def test_a_local_cluster_listens_on_loopback_only_and_leaves_nothing_behind():
+    us, environment = psutil.Process(), dict(os.environ)
+    with cluster.local_cluster(cores=2, most_jobs=9) as running:
+        workers = [psutil.Process(pid) for pid in running.client.run(os.getpid).values()]
+        sockets = [each for process in [us, *workers] for each in process.net_connections()]
+    assert len(workers) == 2
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+    assert not any(worker.is_running() for worker in workers)
+    assert dict(os.environ) == environment
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_cores_come_from_affinity_and_slurm(monkeypatch, request):
+    allowed = os.sched_getaffinity(0)
+    request.addfinalizer(lambda: os.sched_setaffinity(0, allowed))
+    with monkeypatch.context() as slurm:
+        slurm.setenv("SLURM_CPUS_PER_TASK", "1")
+        assert cluster.usable_cores() == 1
+    os.sched_setaffinity(0, [min(allowed)])
+    assert cluster.usable_cores() == 1
+
+
+def test_each_fit_is_held_to_its_thread_budget(stack, tmp_path):
+    stack([{"greedy": Probe(tmp_path / "busy", n_jobs=-1)}])
+    assert {each.partition(" labels")[0] for each in notes(tmp_path / "busy")} == {
+        "jobs 1 pools [1]"
+    }
+    stack([{"modest": Probe(tmp_path / "idle")}], cv=2, client=None, workers=4)
+    assert {each.partition(" labels")[0] for each in notes(tmp_path / "idle")} == {
+        "jobs 2 pools [2]"
+    }
+
+
+def test_results_do_not_depend_on_the_worker_count(stack):
+    first = {
+        "forest": RandomForestClassifier(20),
+        "xgb": XGBClassifier(n_estimators=20, subsample=0.5),
+        "knn": KNeighborsClassifier(),
+    }
+    layers = [first, {"top": XGBClassifier(n_estimators=9, subsample=0.5)}]
+    two, one = stack(layers), stack(layers, client=None, workers=1, store="other")
+    np.testing.assert_allclose(one.test_predictions(), two.test_predictions(), atol=1e-6)
+    assert stack(layers, seed=1).score != two.score
+
+
+class Waits(GaussianNB):
+    """Finishes only once another member has left a note in the folder named by `priors`."""
+
+    def fit(self, X, y):
+        folder, self.priors = Path(self.priors[0]), None
+        for _ in range(200):
+            if folder.exists():
+                return super().fit(X, y)
+            time.sleep(0.1)
+        raise TimeoutError("the later layer never started")
+
+
+def test_a_member_starts_when_its_own_inputs_are_ready(stack, tmp_path):
+    first = {"slow": Waits(priors=[str(tmp_path / "started")]), "quick": GaussianNB()}
+    second = {"eager": Member(Probe(tmp_path / "started"), inputs=["quick"])}
+    run = stack([first, second], cv=2, client=None, workers=3)
+    assert [member.failure for member in run.members] == [None] * 3
+
+
+def test_attaching_by_address_and_by_file(stack, client):
+    client.write_scheduler_file("scheduler.json")
+    for store, where in {"a": client.scheduler.address, "b": Path("scheduler.json")}.items():
+        assert stack([{"nb": GaussianNB()}], client=where, store=store).fits_run == 3
+
+
+def test_a_scheduler_that_is_not_there_is_refused(stack, monkeypatch):
+    import socket
+
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    with socket.socket() as ours, pytest.raises(InputError, match="No Dask scheduler answers"):
+        ours.bind(("127.0.0.1", 0))
+        stack([{"nb": GaussianNB()}], client=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+    with pytest.raises(InputError, match="no scheduler file"):
+        stack([{"nb": GaussianNB()}], client=Path("absent.json"))
+
+
+def test_a_worker_that_cannot_do_the_work_is_named(stack, client, tmp_path):
+    stack([{"nb": GaussianNB()}])
+    assert fault(tmp_path / "store", {"numpy": np.__version__}) is None
+    assert "lacks absent_library" in fault(tmp_path / "store", {"absent_library": "1"})
+    for root, message in {"store": r"has numpy .* has 0\.1", "elsewhere": "cannot see"}.items():
+        attached = cluster.attached_cluster(client, tmp_path / root, {"numpy": "0.1"})
+        with attached as running, pytest.raises(InputError, match=message):
+            running.pools()
+
+
+def test_a_script_needs_no_main_guard_and_may_define_its_own_model(files):
+    Path("script.py").write_text(
+        "from sklearn.naive_bayes import GaussianNB\n"
+        "from stackdist import Dataset, fit_stack\n"
+        "class Mine(GaussianNB): pass\n"
+        "print('top level')\n"
+        "print(fit_stack([{'m': Mine()}], Dataset.from_csv('train.csv', 'target')).fits_run)\n"
+    )
+    outputs = [subprocess.check_output([sys.executable, "script.py"], text=True) for _ in "12"]
+    assert outputs == ["top level\n5\n", "top level\n0\n"]

@@ -1,0 +1,74 @@
+"""Tables and estimators for tests. Estimators report through files, since they run on workers."""
+
+import os
+import time
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.datasets import make_classification
+from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_info
+
+
+def make_frame(n_rows, n_classes=3):
+    X, y = make_classification(n_rows, 6, n_informative=4, n_classes=n_classes, random_state=0)
+    frame = pd.DataFrame(X.round(3), columns=[f"x{i}" for i in range(6)])
+    return frame.assign(id=np.arange(n_rows) + 100, target=np.array(list("abcdef"))[y])
+
+
+def note(folder, text=""):
+    Path(folder).mkdir(exist_ok=True)
+    (Path(folder) / f"{time.time_ns()}-{uuid.uuid4().hex}").write_text(text)
+
+
+def notes(folder):
+    return [path.read_text() for path in sorted(Path(folder).glob("*"))]
+
+
+def receipts(store):
+    return set(Path(store).glob("entries/*/*/receipt.json"))
+
+
+class Probe(ClassifierMixin, BaseEstimator):
+    """Naive Bayes that notes each fit, and misbehaves on request."""
+
+    def __init__(self, folder=None, fault=None, pause=0.0, smoothing=1e-9, n_jobs=None):
+        self.folder = folder
+        self.fault = fault
+        self.pause = pause
+        self.smoothing = smoothing
+        self.n_jobs = n_jobs
+
+    def fit(self, X, y):
+        if self.folder:
+            pools = sorted({pool["num_threads"] for pool in threadpool_info()})
+            note(self.folder, f"jobs {self.n_jobs} pools {pools} labels {np.unique(y).tolist()}")
+        time.sleep(self.pause)
+        if self.fault == "raise":
+            raise RuntimeError("no luck")
+        if self.fault == "die":
+            os._exit(1)
+        if self.fault == "print":
+            print("chatter", flush=True)
+        self.model_ = GaussianNB(var_smoothing=self.smoothing).fit(X, y)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(X) * {"nan": np.nan, "scores": 3}.get(self.fault, 1)
+
+
+class Centre(TransformerMixin, BaseEstimator):
+    def __init__(self, folder=None):
+        self.folder = folder
+
+    def fit(self, X, y):
+        note(self.folder)
+        self.mean_ = np.asarray(X).mean(axis=0)
+        return self
+
+    def transform(self, X):
+        return np.asarray(X) - self.mean_
