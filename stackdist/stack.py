@@ -115,8 +115,9 @@ def _plan(
 
 def _execute(plan: Plan, workers: int | None, client: Any, report: Callable[..., None]) -> None:
     # A run with nothing to do never pays for importing Dask.
-    from stackdist.engine.cluster import attached_cluster, local_cluster, usable_cores
+    from stackdist.engine.cluster import attached_cluster
     from stackdist.engine.dispatch import Dispatcher
+    from stackdist.engine.local import local_cluster, usable_cores
 
     states = [state for state in plan.states.values() if not state.settled]
     if client is None:

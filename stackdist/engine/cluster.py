@@ -1,36 +1,17 @@
-"""Starting a local cluster on loopback, or attaching to the user's."""
+"""A running cluster as the dispatcher sees it, and attaching to the user's own."""
 
 import contextlib
-import logging
-import os
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib.machinery import ModuleSpec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import dask
-import psutil
-from dask.system import cpu_count
-from distributed import Client, LocalCluster
+from distributed import Client
 
 from stackdist.engine.schedule import Pool
 from stackdist.engine.worker.readiness import fault
 from stackdist.errors import InputError, cause
 
 CONNECT_SECONDS = 10
-_LOCAL = {
-    # Dask would try a crashing fit on three more workers, killing their fits too.
-    "distributed.scheduler.allowed-failures": 0,
-    # A fit may hold the GIL for hours, and its worker is healthy all the while.
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.worker.multiprocessing-method": "spawn",
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-    # With Dask's value, glibc hands every large array back to the system and faults it in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
 
 
 @dataclass
@@ -63,42 +44,6 @@ class Cluster:
         self._checked.update(workers)
 
 
-def usable_cores() -> int:
-    """What affinity, cgroups and Slurm allow, which may be far less than the machine has."""
-    return min(cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or sys.maxsize))
-
-
-@contextlib.contextmanager
-def local_cluster(cores: int, most_jobs: int) -> Iterator[Cluster]:
-    """One process per core, so that a crash or a held GIL costs one fit."""
-    with (
-        dask.config.set(_LOCAL),
-        _spawning_cleanly(),
-        TemporaryDirectory(prefix="stackdist-", ignore_cleanup_errors=True) as scratch,
-        LocalCluster(
-            n_workers=0,
-            threads_per_worker=2,
-            processes=True,
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            # An even share of memory would kill a large fit while the machine has plenty.
-            memory_limit=0,
-            local_directory=scratch,
-            silence_logs=logging.CRITICAL,
-            preload=["stackdist.engine.worker.startup"],
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        try:
-            cluster.scale(min(cores, most_jobs))
-            cluster.sync(cluster._correct_state)
-            yield Cluster(client, cores=cores)
-        finally:
-            _kill_workers(cluster)
-
-
 @contextlib.contextmanager
 def attached_cluster(
     where: Client | str | Path, root: Path, libraries: Mapping[str, str]
@@ -119,27 +64,3 @@ def attached_cluster(
         ) from error
     with client:
         yield Cluster(client, needs=(root, libraries))
-
-
-def _kill_workers(cluster: LocalCluster) -> None:
-    """A running fit cannot be asked to stop, and all that is finished is in the store."""
-    for nanny in list(cluster._created):
-        nanny.close_gracefully()  # Or it would start another.
-        if nanny.pid:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                psutil.Process(nanny.pid).kill()
-
-
-@contextlib.contextmanager
-def _spawning_cleanly() -> Iterator[None]:
-    """Keep workers from running the user's script again, and undo Dask's thread variables."""
-    main, environment = sys.modules["__main__"], dict(os.environ)
-    spec = getattr(main, "__spec__", None)
-    main.__spec__ = ModuleSpec("__main__", None)  # multiprocessing skips a module of this name.
-    try:
-        yield
-    finally:
-        main.__spec__ = spec
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment)

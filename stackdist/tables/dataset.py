@@ -91,6 +91,12 @@ class Dataset:
         file = open_csv(path, sep, expect=[str(target), str(id or "id")])
         if not file.header and str(target) in map(str, range(-len(file.columns), 0)):
             target = file.columns[int(target)]
+        if not file.header and str(target) not in file.columns:
+            raise InputError(
+                f"{path} has no column {str(target)!r}: no header was found that names all its "
+                f"{len(file.columns)} columns. Add one, or give the target's position, from 0 or "
+                "as -1."
+            )
         target = require_column(target, file.columns, "the target", str(path))
         text = [target, *filter(None, [find_column(id or "id", file.columns)])]
         return cls.from_frame(file.read(text), target, id, drop, source=str(path))

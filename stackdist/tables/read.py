@@ -16,9 +16,10 @@ from pyarrow import csv
 from stackdist.errors import InputError, cause
 from stackdist.tables.columns import check_names, folded
 
-BLOCK_BYTES = 16 << 20  # Also the longest row that can be read.
-_SNIFF = """select Delimiter, Quote, SkipRows, HasHeader from sniff_csv(
-    ?, sample_size = 2048, comment = '', strict_mode = false, ignore_errors = true,
+BLOCK_BYTES = 4 << 20  # Also the longest row that can be read.
+MOST_TITLE_LINES = 20
+_SNIFF = """select Delimiter, Quote, SkipRows, HasHeader, len(Columns) from sniff_csv(
+    $path, sample_size = 2048, comment = '', strict_mode = false, ignore_errors = $lenient,
     auto_type_candidates = ['DOUBLE', 'VARCHAR'] {})"""
 
 
@@ -29,28 +30,26 @@ class CsvFile:
     path: Path
     parse: csv.ParseOptions
     skip: int
-    header: bool
+    header: list[str] | None  # as it stands in the file
     columns: list[str]
 
     def read(self, text: Collection[str] = ()) -> pd.DataFrame:
         """All rows but empty ones. The `text` columns stay as typed: `007` is not 7."""
+        parsed_as = dict(zip(self.columns, self.header or self.columns, strict=True))
+        types = {parsed_as[name]: pa.string() for name in text if name in parsed_as}
         with _reading(self.path):
             table = csv.read_csv(
                 self.path,
                 csv.ReadOptions(
-                    column_names=self.columns,
+                    column_names=None if self.header else self.columns,
                     skip_rows=self.skip,
-                    skip_rows_after_names=int(self.header),
                     block_size=BLOCK_BYTES,
                 ),
                 self.parse,
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(text, pa.string()), strings_can_be_null=True
-                ),
+                csv.ConvertOptions(column_types=types, strings_can_be_null=True),
             )
-            table = pa.table(
-                [_tidy(table[name], name in text) for name in self.columns], self.columns
-            )
+            tidy = [_tidy(table[i], name in text) for i, name in enumerate(self.columns)]
+        table = pa.table(tidy, self.columns)
         if all(column.null_count for column in table.columns):
             table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
         if not table.num_rows:
@@ -78,24 +77,43 @@ def open_csv(path: str | Path, sep: str | None = None, expect: Collection[str] =
     sep = "\t" if sep == r"\t" else sep
     if sep is not None and len(sep.encode()) != 1:
         raise InputError(f"The separator {sep!r} is not one character. Pass one, such as ';'.")
-    with _reading(path), duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-        query = _SNIFF.format(", delim = ?" if sep else "")
-        arguments = [glob.escape(str(path.resolve())), *([sep] if sep else [])]
-        delimiter, quote, skip, header = db.execute(query, arguments).fetchall()[0]
-        parse = csv.ParseOptions(
-            delimiter=delimiter,
-            quote_char=quote if len(quote) == 1 else '"',
-            newlines_in_values=True,
-        )
-        options = csv.ReadOptions(skip_rows=skip, use_threads=False)
-        with csv.open_csv(path, options, parse) as top:
-            first = [name.strip() for name in top.schema.names]
+    with _reading(path):
+        parse, skip, header = _dialect(path, sep)
+        first = _row(path, parse, skip)
+        # A spreadsheet pads its title lines with separators, so they look like rows.
+        while header and len(first) > 2 and not any(first[1:]) and skip < MOST_TITLE_LINES:
+            first = _row(path, parse, skip := skip + 1)
+    names = [name.strip() for name in first]
+    positions = [str(position) for position in range(len(names))]
     words = {folded(name) for name in expect if not name.lstrip("-").isdigit()}
-    counted = len(first) > 3 and first == [str(position) for position in range(len(first))]
-    header = header or counted or any(folded(name) in words for name in first)
-    columns = [(name or f"Unnamed: {i}") if header else str(i) for i, name in enumerate(first)]
-    check_names(columns, str(path))
-    return CsvFile(path, parse, skip, header, columns)
+    if header or (len(names) > 3 and names == positions) or words & set(map(folded, names)):
+        columns = [name or f"Unnamed: {i}" for i, name in enumerate(names)]
+        check_names(columns, str(path))
+        return CsvFile(path, parse, skip, first, columns)
+    return CsvFile(path, parse, skip, None, positions)
+
+
+def _dialect(path: Path, sep: str | None) -> tuple[csv.ParseOptions, int, bool]:
+    """How to parse, how many title lines to skip, and whether a header seems to follow."""
+    query = _SNIFF.format(", delim = $sep" if sep else "")
+    given = {"path": glob.escape(str(path.resolve())), **({"sep": sep} if sep else {})}
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+        # One ragged row makes a table look like a single column. The lenient answer lets Arrow
+        # name that row, but would take a title line for the table.
+        for lenient in (False, True):
+            found = db.execute(query, given | {"lenient": lenient}).fetchall()[0]
+            delimiter, quote, skip, header, width = found
+            if width > 1:
+                break
+    quote = quote if len(quote) == 1 else '"'
+    options = csv.ParseOptions(delimiter=delimiter, quote_char=quote, newlines_in_values=True)
+    return options, skip, header
+
+
+def _row(path: Path, parse: csv.ParseOptions, skip: int) -> list[str]:
+    options = csv.ReadOptions(skip_rows=skip, use_threads=False, block_size=BLOCK_BYTES)
+    with csv.open_csv(path, options, parse) as top:
+        return top.schema.names
 
 
 def _tidy(column: pa.ChunkedArray, keep_text: bool) -> pa.ChunkedArray:

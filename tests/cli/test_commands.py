@@ -90,7 +90,7 @@ def test_a_terminal_gets_a_live_bar(files, client):
         (["--folds", "1"], "from 2 up"),
         (["--workers", "0"], "1 or more"),
         (["--seed", "-1"], "seed"),
-        (["--like", "test.csv"], "one column per class"),
+        (["--like", "absent.csv"], "no file 'absent.csv'"),
         (["--out", "train.csv"], "would overwrite"),
         (["--out", "absent/out.csv"], "not a folder"),
         (["--store", "."], "not a store"),

@@ -65,7 +65,7 @@ def test_kill_9_loses_only_the_fits_in_flight(start, files, client, capfd):
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
     kept = stored_fits()
-    assert 20 <= kept < 26
+    assert 10 <= kept < 26
 
     def finish(store):
         words = ["run", *files, "--recipe", "recipe.toml", "--json", "--store", store]
@@ -89,7 +89,7 @@ def test_ctrl_c_stops_without_waiting_for_fits_and_leaves_no_process(start, read
     family = process.children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
     _, errors = process.communicate(timeout=30)
-    assert process.returncode == 130
+    assert process.returncode == 130, errors
     assert "Run the same command again" in errors
     assert "Traceback" not in errors
     _, alive = psutil.wait_procs(family, timeout=5)

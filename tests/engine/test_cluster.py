@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -14,13 +15,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from xgboost import XGBClassifier
 
 from stackdist import InputError, Member
-from stackdist.engine import cluster
+from stackdist.engine import cluster, local
 from stackdist.engine.worker.readiness import fault
 
 
 def test_a_local_cluster_listens_on_loopback_only_and_leaves_nothing_behind():
     us, environment = psutil.Process(), dict(os.environ)
-    with cluster.local_cluster(cores=2, most_jobs=9) as running:
+    with local.local_cluster(cores=2, most_jobs=9) as running:
         workers = [psutil.Process(pid) for pid in running.client.run(os.getpid).values()]
         sockets = [each for process in [us, *workers] for each in process.net_connections()]
     assert len(workers) == 2
@@ -35,9 +36,9 @@ def test_cores_come_from_affinity_and_slurm(monkeypatch, request):
     request.addfinalizer(lambda: os.sched_setaffinity(0, allowed))
     with monkeypatch.context() as slurm:
         slurm.setenv("SLURM_CPUS_PER_TASK", "1")
-        assert cluster.usable_cores() == 1
+        assert local.usable_cores() == 1
     os.sched_setaffinity(0, [min(allowed)])
-    assert cluster.usable_cores() == 1
+    assert local.usable_cores() == 1
 
 
 def test_each_fit_is_held_to_its_thread_budget(stack, tmp_path):
@@ -89,8 +90,6 @@ def test_attaching_by_address_and_by_file(stack, client):
 
 
 def test_a_scheduler_that_is_not_there_is_refused(stack, monkeypatch):
-    import socket
-
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     with socket.socket() as ours, pytest.raises(InputError, match="No Dask scheduler answers"):
         ours.bind(("127.0.0.1", 0))

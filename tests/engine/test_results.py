@@ -35,7 +35,7 @@ def plain_loop(estimator, train, test, cv=CV):
         model = clone(estimator).fit(X.iloc[rows], y[rows])
         oof[valid] += model.predict_proba(X.iloc[valid])
         times[valid] += 1
-        tests.append(model.predict_proba(test))
+        tests.append(model.predict_proba(test.copy()))
     return oof / times, np.mean(tests, axis=0)
 
 

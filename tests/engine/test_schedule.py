@@ -37,7 +37,7 @@ def test_each_member_is_timed_once_and_then_the_longest_go_first():
     assert order == "short long middle long long middle middle short short"
 
 
-@pytest.mark.parametrize(("cores", "folds"), [(2, 5), (2, 3), (4, 10), (2, 4), (3, 7)])
+@pytest.mark.parametrize(("cores", "folds"), [(2, 5), (2, 7), (4, 10), (2, 4), (3, 7)])
 def test_no_core_idles_behind_the_last_long_fit(cores, folds):
     waiting = jobs("long", folds, guess=9) + jobs("short", folds)
     seconds, _ = simulate(waiting, {"long": 200, "short": 10}, cores)

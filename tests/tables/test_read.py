@@ -37,10 +37,11 @@ def test_ids_and_labels_stay_as_typed():
         "Export of the training rows\n" + CLEAN,
         "Export of the training rows\n\n" + CLEAN,
         "\n\n" + CLEAN,
+        "Export of the training rows,,,\n,,,\n\n" + CLEAN,
         "".join(f"{i - 1 if i else ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
         "".join('"' + row.replace(",", '","') + '"\n' for row in CLEAN.splitlines()),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
     clean, other = read(CLEAN), read(saved)
