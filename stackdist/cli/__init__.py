@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from stackdist.cli.arguments import parser
 from stackdist.errors import InputError, StackError
@@ -9,6 +10,8 @@ from stackdist.errors import InputError, StackError
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    if isinstance(sys.stdout, TextIOWrapper):  # Any name must print, in any locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         from stackdist.cli import commands  # After parsing, so that --help is instant.
 

@@ -1,5 +1,6 @@
 """Finding columns by the names that people type, and checking those that identify rows."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -10,7 +11,8 @@ from stackdist.errors import InputError, listing, suggestion
 
 
 def folded(name: object) -> str:
-    return str(name).strip().casefold()
+    """What is left of a name or label without the ways in which people type it differently."""
+    return unicodedata.normalize("NFKC", str(name)).strip().removesuffix(".").casefold()
 
 
 def find_column(name: object, columns: Iterable[str]) -> str | None:

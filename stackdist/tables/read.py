@@ -106,7 +106,12 @@ def _dialect(path: Path, sep: str | None) -> tuple[csv.ParseOptions, int, bool]:
             if width > 1:
                 break
     quote = quote if len(quote) == 1 else '"'
-    options = csv.ParseOptions(delimiter=delimiter, quote_char=quote, newlines_in_values=True)
+    options = csv.ParseOptions(
+        delimiter=delimiter,
+        quote_char=quote,
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "error" if row.text.strip(f" \t{delimiter}") else "skip",
+    )
     return options, skip, header
 
 

@@ -30,6 +30,7 @@ def test_the_id_and_the_target_are_never_features(train):
         (lambda f: f.assign(target="a"), "single class, 'a'"),
         (lambda f: f.assign(target=f.x0), "text or whole numbers"),
         (lambda f: f.assign(target=["Yes", "yes", "no"] * 80), "several ways: 'Yes', 'yes'"),
+        (lambda f: f.assign(target=["yes.", "yes", "no"] * 80), "several ways"),
         (lambda f: f.assign(id=f.id.replace(101, 100)), "duplicate ids: 100"),
         (lambda f: f.assign(x1=np.inf), "'x1' .* is infinite in rows 1, 2"),
         (lambda f: f[["id", "target"]], "no feature columns"),

@@ -37,11 +37,12 @@ def test_ids_and_labels_stay_as_typed():
         "Export of the training rows\n" + CLEAN,
         "Export of the training rows\n\n" + CLEAN,
         "\n\n" + CLEAN,
+        CLEAN.replace("no\n", "no\n  \n", 1),
         "Export of the training rows,,,\n,,,\n\n" + CLEAN,
         "".join(f"{i - 1 if i else ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
         "".join('"' + row.replace(",", '","') + '"\n' for row in CLEAN.splitlines()),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
     clean, other = read(CLEAN), read(saved)
