@@ -17,13 +17,13 @@ from stackdist.engine.schedule import Pool
 from stackdist.engine.worker import blocks
 from stackdist.engine.worker.fitting import Work
 from stackdist.store.arrays import CHUNK_ROWS
-from stackdist.store.describe import unpickle
+from stackdist.store.pickles import unpack
 
 SILENCE_SECONDS = 300  # A frozen worker would block the others for half an hour.
 
 
 def train(client: Client, pools: Sequence[Pool], work: Work) -> XGBClassifier:
-    model = unpickle(work.orders[0].payload)
+    model = unpack(work.orders[0].payload)
     target = work.target
     n_present = len(np.unique(target.codes))
     workers = [worker for pool in pools for worker in pool.slots]

@@ -2,11 +2,14 @@
 
 import re
 import warnings
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xgboost
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.utils import check_scalar
 
 from stackdist.blend import ModelWeights
 from stackdist.engine.worker.traits import estimators_in, steps_and_head
@@ -21,16 +24,16 @@ def check_estimator(name: str, estimator: Any) -> None:
         raise InputError(f"Member {name!r} has no fit method. Pass a scikit-learn classifier.")
     for each in estimators_in(estimator):
         try:
-            if hasattr(each, "_parameter_constraints"):
-                each._validate_params()
-            unknown = _unused_by_xgboost(each) if isinstance(each, xgboost.XGBModel) else []
+            _check_values(each)
+            unknown, known = _unknown_parameters(each)
         except (TypeError, ValueError) as error:
-            raise InputError(f"Member {name!r} has a bad parameter. {cause(error)}") from error
-        if unknown:
-            known = each.get_params().keys() - each.kwargs.keys()
             raise InputError(
-                f"Member {name!r}: XGBoost would ignore the parameter {unknown[0]!r}. "
-                f"{suggestion(unknown[0], sorted(known))}"
+                f"Member {name!r} has a bad parameter in its {type(each).__name__}. {cause(error)}"
+            ) from error
+        if unknown:
+            raise InputError(
+                f"Member {name!r} has an unknown parameter {unknown[0]!r} in its "
+                f"{type(each).__name__}. {suggestion(unknown[0], sorted(known))}"
             )
     if not hasattr(estimator, "predict_proba"):
         raise InputError(
@@ -57,15 +60,41 @@ def check_reads_table(name: str, estimator: Any, features: pd.DataFrame, source:
             )
 
 
+def _check_values(estimator: Any) -> None:
+    """The checks that scikit-learn would make only as it starts to fit."""
+    if hasattr(estimator, "_parameter_constraints"):
+        estimator._validate_params()
+    for check in ("_validate_steps", "_validate_estimators"):
+        if type(estimator).__module__.startswith("sklearn.") and hasattr(estimator, check):
+            getattr(estimator, check)()
+    if isinstance(estimator, xgboost.XGBModel) and estimator.n_estimators is not None:
+        check_scalar(estimator.n_estimators, "n_estimators", Integral, min_val=1)
+
+
+def _unknown_parameters(estimator: Any) -> tuple[list[str], set[str]]:
+    """Names that a constructor lets through, and those that could be meant."""
+    if isinstance(estimator, xgboost.XGBModel):
+        known = estimator.get_params().keys() - getattr(estimator, "kwargs", {}).keys()
+        return _unused_by_xgboost(estimator), known
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        grids = getattr(estimator, "param_grid", getattr(estimator, "param_distributions", {}))
+        known = set(estimator.estimator.get_params())
+        names = [name for grid in (grids if isinstance(grids, list) else [grids]) for name in grid]
+        # XGBoost has aliases, and a nested name may belong to a step that the search puts in.
+        if not isinstance(estimator.estimator, xgboost.XGBModel):
+            return [name for name in names if name.partition("__")[0] not in known], known
+    return [], set()
+
+
 def _unused_by_xgboost(model: Any) -> list[str]:
     """XGBoost takes any keyword, and names those that it did not use once it is configured."""
     by_column = ("monotone_constraints", "interaction_constraints", "device")
-    params = {k: v for k, v in model.get_xgb_params().items() if k not in by_column}
-    if callable(params["objective"]):
-        del params["objective"]
-    elif str(params["objective"]).startswith("multi:"):
+    params = {
+        k: v for k, v in model.get_xgb_params().items() if k not in by_column and not callable(v)
+    }
+    if str(params.get("objective")).startswith("multi:"):
         params["num_class"] = 3
-    params |= {"validate_parameters": True, "verbosity": 1, "eval_metric": None, "n_jobs": 1}
+    params |= {"validate_parameters": True, "verbosity": 1, "n_jobs": 1}
     with xgboost.config_context(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         rows = xgboost.DMatrix(np.zeros((2, 1)), [0, 1], nthread=1)

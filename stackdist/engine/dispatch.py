@@ -8,6 +8,7 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import replace
 
 from distributed import Future, KilledWorker
 
@@ -16,10 +17,12 @@ from stackdist.engine.jobs import Job, Jobs
 from stackdist.engine.plan import Plan
 from stackdist.engine.schedule import Placed, Pool, Schedule
 from stackdist.engine.status import Status
+from stackdist.engine.worker.budget import configured
 from stackdist.engine.worker.outcome import Outcome, fold_name
 from stackdist.errors import StackError, cause
 
 TRIES = 2
+GRACE_SECONDS = 2  # for news of how a job ended to follow the news that its worker left
 
 
 class Dispatcher:
@@ -27,6 +30,7 @@ class Dispatcher:
         self._plan, self._cluster, self._report = plan, cluster, report
         self._jobs, self._schedule = Jobs(plan), Schedule()
         self._futures: dict[str, tuple[Job, Future]] = {}
+        self._strayed: dict[str, float] = {}
         self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def run(self) -> None:
@@ -35,6 +39,7 @@ class Dispatcher:
             while not all(state.settled for state in self._plan.states.values()):
                 self._schedule.waiting += self._jobs.new()
                 pools = self._cluster.pools()
+                self._follow_strays(pools)
                 for placed in self._schedule.starts(pools, time.monotonic()):
                     self._start(placed, pools)
                 self._report(self._status(pools))
@@ -62,10 +67,13 @@ class Dispatcher:
                 self._lost(job, cause(error))
                 return
         future = self._cluster.client.submit(
+            configured,
+            job.members[0].node.description["settings"],
             *call,
             key=f"{job.kind}_{job.live[0].node.name}-{job.fold + 1}-{secrets.token_hex(8)}",
-            workers=[placed.worker],
-            allow_other_workers=True,
+            # Dask may have to run a `prepare` again, when its first worker is gone.
+            workers=None if job.kind == "prepare" else [placed.worker],
+            allow_other_workers=job.kind != "prepare",
         )
         self._futures[str(future.key)] = job, future
         future.add_done_callback(lambda done: self._finished.put(done.key))
@@ -76,7 +84,7 @@ class Dispatcher:
         except queue.Empty:
             return
         keys += [self._finished.get() for _ in range(self._finished.qsize())]
-        for job, future in map(self._futures.pop, keys):
+        for job, future in filter(None, [self._futures.pop(key, None) for key in keys]):
             try:
                 if job.kind == "prepare" and future.status == "finished":
                     job.result = future  # Its rows stay on the workers.
@@ -85,13 +93,32 @@ class Dispatcher:
                 else:
                     job.result = future
             except KilledWorker:
-                if job.after and job.after.result.status == "error":
-                    job.after = None  # The shared rows went with the worker.
+                job.after = None  # The shared rows may have gone with the worker.
                 self._lost(job, "its worker died, from lack of memory or a crash in native code.")
             except CancelledError as error:
                 raise ConnectionError("the scheduler dropped a task") from error
             else:
                 self._schedule.finish(job, time.monotonic())
+
+    def _follow_strays(self, pools: Sequence[Pool]) -> None:
+        """Account for jobs whose worker has left.
+
+        Dask moves such a job if there is another worker at that moment. If not, it waits for the
+        same address for ever, and is taken back here.
+        """
+        running, present = self._schedule.running, {w for pool in pools for w in pool.slots}
+        strays = [k for k, (job, _) in self._futures.items() if running[job].worker not in present]
+        now = time.monotonic()
+        self._strayed = {key: self._strayed.get(key, now) for key in strays}
+        moved = self._cluster.client.processing() if strays else {}
+        for key in strays:
+            job, future = self._futures[key]
+            if worker := next((w for w, keys in moved.items() if key in keys), None):
+                running[job] = replace(running[job], worker=worker)
+            elif now - self._strayed[key] > GRACE_SECONDS and not future.done():
+                del self._futures[key]
+                future.cancel()
+                self._schedule.retry(job)
 
     def _lost(self, job: Job, reason: str) -> None:
         job.deaths += 1

@@ -8,7 +8,9 @@ from stackdist.engine.plan import Plan, State
 from stackdist.store.keys import digest
 
 _CHANGES = {
-    "estimator": "its class, parameters or files changed",
+    "estimator": "its class or parameters changed",
+    "files": "a file that it names changed",
+    "settings": "scikit-learn's settings changed",
     "code": "its code changed",
     "tie_seed": "the seed changed",
     "distributed": "its `distributed` setting changed",

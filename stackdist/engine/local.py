@@ -23,6 +23,7 @@ _SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,
     # A fit may hold the GIL for hours, and its worker is healthy all the while.
     "distributed.scheduler.worker-ttl": None,
+    "distributed.worker.daemon": False,  # A member may start processes.
     "distributed.worker.multiprocessing-method": "spawn",
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn import get_config
 from sklearn.base import clone
 from xgboost import XGBClassifier
 
@@ -18,6 +19,7 @@ from stackdist.tables.dataset import Dataset
 from stackdist.tables.folds import Folds, seeded
 
 DISTRIBUTED_FROM_CELLS = 100_000_000
+SETTINGS = ("transform_output", "sparse_interface")  # of scikit-learn's, those that members feel
 
 
 @dataclass(frozen=True)
@@ -121,19 +123,22 @@ def _node(
     folds: Folds,
     seed: int,
 ) -> Node:
-    check_estimator(name, member.estimator)
-    if not inputs:
-        check_reads_table(name, member.estimator, dataset.features, dataset.source)
     try:
+        check_estimator(name, member.estimator)
         estimator = _seeded(member.estimator, seed)
         description = Description()
         described = description.value(estimator)
-        payload = description.pickle(estimator)
+        needs = description.needs()
+        payload = description.pack(estimator)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"Member {name!r} cannot be copied to the workers. {cause(error)} Its constructor "
             "should only store its arguments; create locks and open files inside fit."
         ) from error
+    if not inputs:
+        check_reads_table(name, estimator, dataset.features, dataset.source)
     steps, head = traits.steps_and_head(estimator)
     can_distribute = type(estimator) is XGBClassifier and bool(inputs)
     if member.distributed and not can_distribute:
@@ -154,8 +159,8 @@ def _node(
         needs_all_inputs=member.inputs is not None,
         description={
             "estimator": described,
-            "libraries": description.libraries,
-            "code": description.code,
+            **needs,
+            "settings": {name: get_config()[name] for name in SETTINGS},
             "tie_seed": seed if neighbours else None,
             "distributed": distributed,
         },

@@ -25,4 +25,4 @@ def family(steps: list[Any], head: Any) -> str:
 
 def _signature(value: Any) -> str:
     description = Description()
-    return digest([description.value(value), description.code])
+    return digest([description.value(value), description.needs()])

@@ -7,11 +7,10 @@ a second model added to a file should not invalidate the first.
 
 import contextlib
 import copyreg
-import dis
 import functools
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import resolve_name
@@ -19,10 +18,10 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
+from stackdist.store import bytecode, pickles
 from stackdist.store.keys import array_digest, digest, file_digest, frame_digest
 from stackdist.store.libraries import library_of, library_version
 
@@ -40,7 +39,6 @@ _CODE_PARTS = (
     *("code", "consts", "names", "varnames", "freevars", "exceptiontable"),
     *("flags", "argcount", "kwonlyargcount"),
 )
-_READS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
 @dataclass
@@ -51,6 +49,8 @@ class Description:
     code: dict[str, str] = field(default_factory=dict)  # the user's, by name
     _modules: set[str] = field(default_factory=set)  # the user's
     _imported: dict[str, ModuleType] = field(default_factory=dict)  # those, from inside functions
+    _files: list[str] = field(default_factory=list)
+    _logs: set[str] = field(default_factory=set)  # files that change with every fit, to no effect
     _labels: dict[int, tuple[str, Any]] = field(default_factory=dict)
     _open: list[int] = field(default_factory=list)
     _in_code: int = 0
@@ -73,20 +73,21 @@ class Description:
         finally:
             self._open.pop()
 
-    def pickle(self, value: Any) -> bytes:
-        """Pickle a described value with the user's code inside, so workers run what is keyed."""
-        registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [sys.modules[name] for name in self._modules - registered if name in sys.modules]
-        with contextlib.ExitStack() as undo:
-            for module in modules:
-                cloudpickle.register_pickle_by_value(module)
-                undo.callback(cloudpickle.unregister_pickle_by_value, module)
-            return cloudpickle.dumps((value, self._imported))
+    def needs(self) -> dict[str, Any]:
+        """All that the described values depend on beyond themselves."""
+        inputs = [name for name in self._files if name not in self._logs]
+        files = [[Path(name).name, file_digest(Path(name))] for name in inputs]
+        return {"libraries": self.libraries, "code": self.code, "files": files}
+
+    def pack(self, value: Any) -> bytes:
+        """Pickle a described value, with the user's code inside."""
+        return pickles.pack(value, self._modules, self._imported)
 
     def _text(self, text: str | Path) -> Any:
-        # Only parameters name inputs: a file named in code is as likely a log, ever changing.
-        if not self._in_code and os.path.isfile(text):  # noqa: PTH113 (Path raises on long text)
-            return {"file": Path(text).name, "content": file_digest(Path(text))}
+        if os.path.isfile(text):  # noqa: PTH113 (Path raises on long text)
+            self._files.append(str(text))
+            if not self._in_code:
+                return {"file": Path(text).name}
         return text if isinstance(text, str) else {"path": str(text)}
 
     def _container(self, value: Any) -> Any:
@@ -167,14 +168,14 @@ class Description:
         own = (value.__code__, value.__defaults__, value.__kwdefaults__, cells, vars(value))
         if self._library(value.__globals__.get("__name__", "__main__")):
             return self.value(own)
-        names = {step.argval for step in _steps(value.__code__) if step.opname in _READS_GLOBAL}
-        used = {name: value.__globals__[name] for name in names & value.__globals__.keys()}
+        self._logs.update(bytecode.logs_appended(value))
+        used = bytecode.globals_read(value)
         return [self.value(own), self._named(used), self._named(self._imports(value))]
 
     def _imports(self, function: FunctionType) -> dict[str, ModuleType]:
         """The modules that a function imports as it runs, and their parent packages."""
         modules = {}
-        for name in _import_names(function):
+        for name in bytecode.modules_imported(function):
             with contextlib.suppress(ImportError):
                 name = resolve_name(name, function.__globals__.get("__package__"))
                 while name:
@@ -182,13 +183,6 @@ class Description:
                     name = name.rpartition(".")[0]
         self._imported |= {name: each for name, each in modules.items() if not library_of(name)}
         return modules
-
-
-def unpickle(payload: bytes) -> Any:
-    """Undo `Description.pickle`, replacing any older copy of the user's modules."""
-    value, modules = cloudpickle.loads(payload)
-    sys.modules.update(modules)
-    return value
 
 
 def _made_at_run_time(value: Any, module: str, name: str) -> bool:
@@ -206,20 +200,3 @@ def _cell_contents(cell: Any) -> Any:
         return cell.cell_contents
     except ValueError:
         return None
-
-
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _steps(constant)
-
-
-def _import_names(function: FunctionType) -> Iterator[str]:
-    steps = list(_steps(function.__code__))
-    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
-        if step.opname == "IMPORT_NAME":
-            name = "." * level.argval + step.argval
-            yield name
-            for member in members.argval or ():
-                yield f"{name}.{member}" if step.argval else name + member

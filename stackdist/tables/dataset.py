@@ -132,7 +132,14 @@ class Dataset:
         if positional and len(file.columns) == len(self.columns) - 1 and not file.header:
             file = replace(file, columns=[name for name in self.columns if name != self.target])
         text = [self.target, id or "id", *text_columns(self.features)]
-        return file.read([found for name in text if (found := find_column(name, file.columns))])
+        text = [found for name in text if (found := find_column(name, file.columns))]
+        frame = file.read(text, keep_empty=find_column(id or "id", file.columns) is None)
+        if (empty := frame.isna().all(axis=1)).any():
+            raise InputError(
+                f"Rows {row_numbers(empty)} of {path} are empty, and with no id it is unclear "
+                "whether they need predictions. Remove them, or add an id column."
+            )
+        return frame
 
     def _same_features(
         self, frame: pd.DataFrame, spare: set[str | None], source: str

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -18,9 +19,10 @@ from stackdist.tables.columns import check_names, folded
 
 BLOCK_BYTES = 4 << 20  # Also the longest row that can be read.
 MOST_TITLE_LINES = 20
+_GAPS = csv.ConvertOptions().null_values
 _SNIFF = """select Delimiter, Quote, SkipRows, HasHeader, len(Columns) from sniff_csv(
     $path, sample_size = 2048, comment = '', strict_mode = false, ignore_errors = $lenient,
-    auto_type_candidates = ['DOUBLE', 'VARCHAR'] {})"""
+    nullstr = $gaps, auto_type_candidates = ['DOUBLE', 'VARCHAR'] {})"""
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ class CsvFile:
     header: list[str] | None  # as it stands in the file
     columns: list[str]
 
-    def read(self, text: Collection[str] = ()) -> pd.DataFrame:
-        """All rows but empty ones. The `text` columns stay as typed: `007` is not 7."""
+    def read(self, text: Collection[str] = (), keep_empty: bool = False) -> pd.DataFrame:
+        """Columns of numbers or of text. The `text` ones stay as typed: `007` is not 7."""
         parsed_as = dict(zip(self.columns, self.header or self.columns, strict=True))
         types = {parsed_as[name]: pa.string() for name in text if name in parsed_as}
         with _reading(self.path):
@@ -50,7 +52,10 @@ class CsvFile:
             )
             tidy = [_tidy(table[i], name in text) for i, name in enumerate(self.columns)]
         table = pa.table(tidy, self.columns)
-        if all(column.null_count for column in table.columns):
+        if dates := [each.name for each in table.schema if pa.types.is_temporal(each.type)]:
+            # Arrow parses some spellings and not others, so two files could disagree.
+            return self.read([*text, *dates], keep_empty)
+        if not keep_empty and all(column.null_count for column in table.columns):
             table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
         if not table.num_rows:
             raise InputError(f"{self.path} has no rows. Check that it was saved whole.")
@@ -67,8 +72,10 @@ def is_unnamed(column: str) -> bool:
     return column.startswith("Unnamed: ")
 
 
-def open_csv(path: str | Path, sep: str | None = None, expect: Collection[str] = ()) -> CsvFile:
-    """Look at the top of a file. A first row that holds an `expect`ed name is a header."""
+def open_csv(
+    path: str | Path, sep: str | None = None, expect: Collection[str] | None = None
+) -> CsvFile:
+    """Look at the top of a file. It has a header, unless `expect`ed names leave that open."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Check the path.")
@@ -84,13 +91,27 @@ def open_csv(path: str | Path, sep: str | None = None, expect: Collection[str] =
         while header and len(first) > 2 and not any(first[1:]) and skip < MOST_TITLE_LINES:
             first = _row(path, parse, skip := skip + 1)
     names = [name.strip() for name in first]
-    positions = [str(position) for position in range(len(names))]
-    words = {folded(name) for name in expect if not name.lstrip("-").isdigit()}
-    if header or (len(names) > 3 and names == positions) or words & set(map(folded, names)):
+    if expect is None or _is_header(names, header, expect):
         columns = [name or f"Unnamed: {i}" for i, name in enumerate(names)]
         check_names(columns, str(path))
         return CsvFile(path, parse, skip, first, columns)
-    return CsvFile(path, parse, skip, None, positions)
+    with pa.input_stream(path) as file:
+        if skip and re.match(rb'["\s]*[-+.]?\d', file.read(100)):
+            raise InputError(
+                f"{path} starts with numbers, but its first line has another number of fields "
+                f"than the {len(names)} below. Complete that line, or remove it if it is a title."
+            )
+    return CsvFile(path, parse, skip, None, [str(position) for position in range(len(names))])
+
+
+def _is_header(names: list[str], looks_so: bool, expect: Collection[str]) -> bool:
+    """It is one if it holds a name that we look for, and not if we look for positions."""
+    positions = {name for name in expect if name.lstrip("-").isdigit()}
+    if {folded(name) for name in set(expect) - positions} & set(map(folded, names)):
+        return True
+    if len(names) > 3 and names == [str(position) for position in range(len(names))]:
+        return True
+    return looks_so and (not positions or bool(positions & set(names)))
 
 
 def _dialect(path: Path, sep: str | None) -> tuple[csv.ParseOptions, int, bool]:
@@ -101,7 +122,7 @@ def _dialect(path: Path, sep: str | None) -> tuple[csv.ParseOptions, int, bool]:
         # One ragged row makes a table look like a single column. The lenient answer lets Arrow
         # name that row, but would take a title line for the table.
         for lenient in (False, True):
-            found = db.execute(query, given | {"lenient": lenient}).fetchall()[0]
+            found = db.execute(query, given | {"lenient": lenient, "gaps": _GAPS}).fetchall()[0]
             delimiter, quote, skip, header, width = found
             if width > 1:
                 break
@@ -125,11 +146,12 @@ def _tidy(column: pa.ChunkedArray, keep_text: bool) -> pa.ChunkedArray:
     """Trim padding, which can hide a gap or a column of numbers."""
     if pa.types.is_null(column.type):
         return column.cast(pa.float64())
+    if pa.types.is_boolean(column.type):
+        return column.cast(pa.int64())
     if not (pa.types.is_string(column.type) or pa.types.is_binary(column.type)):
         return column
     column = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    gaps = pa.array(csv.ConvertOptions().null_values)
-    column = pc.if_else(pc.is_in(column, gaps), None, column)
+    column = pc.if_else(pc.is_in(column, pa.array(_GAPS)), None, column)
     for number in () if keep_text else (pa.int64(), pa.float64()):
         with contextlib.suppress(pa.ArrowInvalid):
             return column.cast(number)

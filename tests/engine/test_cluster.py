@@ -112,7 +112,13 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_model(files):
     Path("script.py").write_text(
         "from sklearn.naive_bayes import GaussianNB\n"
         "from stackdist import Dataset, fit_stack\n"
-        "class Mine(GaussianNB): pass\n"
+        "import functools, multiprocessing\n"
+        "@functools.cache\n"
+        "def depth(n): return n and depth(n - 1)\n"
+        "class Mine(GaussianNB):\n"
+        "    def fit(self, X, y):\n"
+        "        assert not multiprocessing.current_process().daemon\n"
+        "        return super().fit(X + depth(2), y)\n"
         "print('top level')\n"
         "print(fit_stack([{'m': Mine()}], Dataset.from_csv('train.csv', 'target')).fits_run)\n"
     )

@@ -1,3 +1,4 @@
+import os
 import threading
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 from helpers import Probe
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -15,6 +17,12 @@ from xgboost import XGBClassifier
 
 from stackdist import InputError, Member, StackError
 from stackdist.blend import ModelWeights
+from stackdist.engine.checks import check_estimator
+
+
+class Forgetful(GaussianNB):
+    def __init__(self, depth=1):
+        pass
 
 
 @pytest.mark.parametrize(
@@ -55,6 +63,19 @@ def test_a_member_that_kills_its_worker_is_set_aside(stack):
     assert run.weights == {"slow": 1}
 
 
+def test_a_lone_worker_may_die_while_it_holds_shared_rows(stack, tmp_path):
+    def once(X):
+        if not (tmp_path / "died" / "once").exists():
+            (tmp_path / "died" / "once").mkdir(parents=True)
+            os._exit(1)
+        return X
+
+    heads = {"a": make_pipeline(FunctionTransformer(once), GaussianNB()), "b": GaussianNB()}
+    layers = [{name: make_pipeline(StandardScaler(), head) for name, head in heads.items()}]
+    assert list(stack(layers, client=None, workers=1).weights) == ["a", "b"]
+    assert (tmp_path / "died").exists()
+
+
 def test_a_members_warnings_are_kept(stack):
     layers = [{"hasty": LogisticRegression(max_iter=1)}]
     for run in (stack(layers), stack(layers)):
@@ -70,11 +91,16 @@ def test_a_members_warnings_are_kept(stack):
         ([{"m": "forest"}], "no fit method"),
         ([{"m": LinearSVC()}], "CalibratedClassifierCV"),
         ([{"m": RandomForestClassifier(max_depth=-1)}], "'max_depth' parameter"),
-        ([{"m": XGBClassifier(max_dept=3)}], "'max_dept'. Did you mean 'max_depth'"),
+        ([{"m": XGBClassifier(max_dept=3)}], "'max_dept' .* Did you mean 'max_depth'"),
         ([{"m": XGBClassifier(max_dept=3, verbosity=0)}], "'max_dept'"),
         ([{"m": make_pipeline(StandardScaler(), XGBClassifier(colsample=1))}], "'colsample'"),
         ([{"m": XGBClassifier(tree_method="histo")}], "histo"),
         ([{"m": Probe(folder=threading.Lock())}], "cannot be copied to the workers"),
+        ([{"m": XGBClassifier(n_estimators="10")}], "n_estimators must be an instance of"),
+        ([{"m": XGBClassifier(eval_metric="loglos")}], "loglos"),
+        ([{"m": GridSearchCV(GaussianNB(), {"prior": [None]})}], "Did you mean 'priors'"),
+        ([{"m": make_pipeline(GaussianNB(), GaussianNB())}], "should be transformers"),
+        ([{"m": Forgetful()}], "should only store its arguments"),
         ([{"m": ModelWeights()}], "later layer"),
         ([{"m": GaussianNB()}, {"m": ModelWeights()}], "used twice"),
         ([{"nb": GaussianNB()}, {"t": Member(ModelWeights(), ["nbb"])}], "Did you mean 'nb'"),
@@ -90,6 +116,12 @@ def test_a_bad_member_is_refused_before_anything_is_written(stack, layers, messa
 def test_xgboosts_own_aliases_are_accepted(stack):
     member = XGBClassifier(n_estimators=2, eta=0.1, min_split_loss=1, **{"lambda": 2})
     assert np.isfinite(stack([{"xgb": member}]).score)
+
+
+def test_xgboost_may_have_the_users_own_objective():
+    check_estimator("xgb", XGBClassifier(objective=lambda y, score: (score - y, score * 0 + 1)))
+    with pytest.raises(InputError, match="max_dept"):
+        check_estimator("xgb", XGBClassifier(objective=lambda y, score: None, max_dept=1))
 
 
 def test_text_is_refused_for_a_member_that_takes_only_numbers(stack, train):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import Centre, Probe, make_frame, notes
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
@@ -76,6 +77,13 @@ def test_a_pipeline_gets_the_dataframe_with_its_text(stack, train, test):
     encode = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
     members = {"linear": make_pipeline(encode, LogisticRegression())}
     assert_as_in_a_plain_loop(stack([members], train, test=test, cv=CV), members, train, test)
+
+
+def test_scikit_learns_output_setting_reaches_the_workers(stack, train, test):
+    by_name = make_column_transformer(("passthrough", ["x1", "x2"]))
+    members = {"nb": make_pipeline(StandardScaler(), by_name, GaussianNB())}
+    with config_context(transform_output="pandas"):
+        assert_as_in_a_plain_loop(stack([members], cv=CV), members, train, test)
 
 
 def test_a_later_layer_is_cross_fitted_then_fitted_on_all_rows(stack, train):

@@ -144,7 +144,7 @@ def test_a_plan_says_what_would_run_and_why(reasons, train, test):
     before = sorted(Path().rglob("*"))
     assert set(reasons().values()) == {(0, "stored")}
     assert reasons(layers(forest=RandomForestClassifier(6), nb=GaussianNB())) == {
-        "forest": (3, "its class, parameters or files changed"),
+        "forest": (3, "its class or parameters changed"),
         "knn": (0, "stored"),
         "xgb": (0, "stored"),
         "nb": (3, "new"),

@@ -67,7 +67,7 @@ SOURCES = {"edited_models": MODELS, "edited_tools": TOOLS, "edited_late": "VALUE
 
 def key(value):
     description = Description()
-    return digest([description.value(value), description.code, description.libraries])
+    return digest([description.value(value), description.needs()])
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_the_key_is_the_same_in_every_process(load, monkeypatch):
     expected = key(load())
     script = (
         "from edited_models import Model; from stackdist.store.describe import *\n"
-        "d = Description(); print(digest([d.value(Model()), d.code, d.libraries]))"
+        "d = Description(); print(digest([d.value(Model()), d.needs()]))"
     )
     for seed in "12":
         monkeypatch.setenv("PYTHONHASHSEED", seed)
@@ -128,12 +128,37 @@ def test_values_that_look_alike_get_different_keys():
     assert len({key(each) for each in estimators}) == len(estimators)
 
 
-def test_a_named_file_counts_by_its_content():
-    estimator = FunctionTransformer(kw_args={"path": "weights.txt"})
-    Path("weights.txt").write_text("1")
+WEIGHTS = "weights.txt"
+
+
+def closing_over(path):
+    return lambda X: X * np.loadtxt(path)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        FunctionTransformer(kw_args={"path": WEIGHTS}),
+        FunctionTransformer(closing_over(Path(WEIGHTS))),
+        FunctionTransformer(lambda X: X * np.loadtxt(WEIGHTS)),
+        FunctionTransformer(lambda X: X * np.loadtxt("weights.txt")),
+    ],
+)
+def test_a_named_file_counts_by_its_content(estimator):
+    Path(WEIGHTS).write_text("1")
     before = key(estimator)
-    Path("weights.txt").write_text("2")
+    Path(WEIGHTS).write_text("2")
     assert key(estimator) != before
+
+
+def test_a_log_that_the_code_appends_to_does_not():
+    def logged(X):
+        with open("fits.log", "a") as log:  # noqa: PTH123
+            log.write("fit")
+
+    before = key(FunctionTransformer(logged))
+    logged(None)
+    assert key(FunctionTransformer(logged)) == before
 
 
 def test_a_table_counts_by_content_however_it_was_built():

@@ -85,6 +85,29 @@ def test_a_broken_file_is_refused_with_its_cause(content, message):
         read(content)
 
 
+def test_dates_and_booleans_read_alike_in_both_files():
+    rows = "day,flag,label\n2020-01-02,True,a\n2020-01-03 10:00,,b\n2020-01-04,False,a\n"
+    data = read(rows)
+    pd.testing.assert_frame_equal(data.test_table("train.csv").features, data.features)
+    assert data.features["day"][1] == "2020-01-03 10:00"
+
+
+@pytest.mark.parametrize("first", ["0,NA,3.5", "0,x,y"])
+def test_a_first_row_with_gaps_or_text_is_not_taken_for_a_header(first):
+    rest = first.replace("NA", "2")[1:]
+    assert len(read(f"{first}\n" + f"1{rest}\n0{rest}\n" * 5, target="-3")) == 11
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("size,count\n1,2\nNA,NA\n3,4\n", "Rows 2 of"), ("1\n2,3\n4,5\n6,7\n", "first line")],
+)
+def test_no_test_row_is_dropped_in_silence(rows, message):
+    Path("test.csv").write_text(rows)
+    with pytest.raises(InputError, match=message):
+        read(CLEAN, drop=["id"]).test_table("test.csv")
+
+
 def test_otto_reads_whole(real_data):
     data = Dataset.from_csv(real_data / "otto/train.csv.gz", "target")
     expected = pd.read_csv(real_data / "otto/train.csv.gz")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from stackdist import Dataset, InputError
-from stackdist.tables.submission import submission_form
+from stackdist.tables.submission import sample_id, submission_form
 
 PROBABILITIES = np.array([[0.25, 0.75], [0.5, 0.5], [0.875, 0.125]])
 
@@ -28,6 +28,11 @@ def test_by_default_rows_keep_their_order_and_the_name_is_new():
 def test_a_sample_gives_the_names_and_the_order():
     path = form('ID,Yes,No\na,0,0\n007,0,0\n"b,c",0,0\n').write(PROBABILITIES, "out.csv")
     assert path.read_text() == 'ID,Yes,No\na,0.125,0.875\n007,0.75,0.25\n"b,c",0.5,0.5\n'
+
+
+def test_a_samples_first_row_is_its_header_even_if_it_looks_like_data():
+    Path("sample.csv").write_text("id,0,1\nr0,0.5,0.5\nr1,0.5,0.5\n")
+    assert sample_id("sample.csv") == "id"
 
 
 @pytest.mark.parametrize(

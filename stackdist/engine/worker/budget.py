@@ -3,12 +3,13 @@
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from joblib import parallel_config
+from sklearn import config_context
 from threadpoolctl import ThreadpoolController
 
 from stackdist.engine.worker.traits import estimators_in, parameters
@@ -39,6 +40,12 @@ def budget(threads: int, estimators: list[Any]) -> Iterator[Cost]:
     ):
         yield cost
     cost.cpu_seconds = min(clock() - began_cpu, (time.perf_counter() - began) * threads)
+
+
+def configured(settings: dict[str, Any], task: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a task under the scikit-learn settings that its members were keyed with."""
+    with config_context(**settings):
+        return task(*arguments)
 
 
 def _set_threads(estimator: Any, threads: int) -> None:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from stackdist.blend import ModelWeights
@@ -20,9 +19,9 @@ from stackdist.engine.worker.budget import Cost, budget
 from stackdist.engine.worker.outcome import Outcome, fold_name
 from stackdist.engine.worker.sources import REFIT, Source, Split
 from stackdist.engine.worker.traits import steps_and_head
-from stackdist.store.describe import unpickle
 from stackdist.store.entries import PREDICTIONS, Entry, commit
 from stackdist.store.keys import digest
+from stackdist.store.pickles import dumps, unpack
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def prepare(work: Work, threads: int, sharers: int) -> Prepared | str:
     """Fit the transformers that several families start with. Text is the reason for failing."""
     outcome = Outcome()
     with outcome.blaming([""], fold_name(work.fold)):
-        steps, _ = steps_and_head(unpickle(work.orders[0].payload))
+        steps, _ = steps_and_head(unpack(work.orders[0].payload))
         with budget(threads, steps) as cost:
             lazy = _prepared(work, steps)
             prepared = Prepared(steps, lazy.train, list(lazy.valid), list(lazy.test), cost)
@@ -90,7 +89,7 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
         return Outcome(failures=dict.fromkeys(work.names, shared))
     outcome, target = Outcome(), work.target
     with outcome.blaming(work.names, fold_name(work.fold)):
-        members = [steps_and_head(unpickle(order.payload)) for order in work.orders]
+        members = [steps_and_head(unpack(order.payload)) for order in work.orders]
         steps, heads = members[0][0], [trained or head for _, head in members]
         with budget(threads, [*steps, *heads]) as cost:
             rows = copy.deepcopy(shared) or _prepared(work, steps, train=trained is None)
@@ -103,7 +102,7 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
             rows.train = None
             models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
             oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
-        pickles = [cloudpickle.dumps(model) if work.keep_model else None for model in models]
+        pickles = [dumps(model) if work.keep_model else None for model in models]
     if outcome.failures:
         return outcome
 
@@ -127,7 +126,7 @@ def predict(work: Work, threads: int, fitted: Entry) -> Outcome:
     """Predict the test table with one member's stored model."""
     outcome = Outcome()
     with outcome.blaming(work.names, f"{fold_name(work.fold)}, loading its model"):
-        unpickle(work.orders[0].payload)  # The model may refer to the user's modules.
+        unpack(work.orders[0].payload)  # The model may refer to the user's modules.
         model = fitted.model()
     if not outcome.failures:
         blocks = _blocks(work, work.test, None, model["steps"])

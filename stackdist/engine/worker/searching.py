@@ -14,15 +14,15 @@ from stackdist.engine.worker.fitting import Work, commit_test
 from stackdist.engine.worker.outcome import Outcome
 from stackdist.engine.worker.traits import steps_and_head
 from stackdist.models.neighbours import Vote, nearest_in_subsets
-from stackdist.store.describe import unpickle
 from stackdist.store.entries import Entry
+from stackdist.store.pickles import unpack
 
 
 def search(work: Work, threads: int, fits: Mapping[tuple[str, int], Entry]) -> Outcome:
     """Store test predictions for `fits`, which are given by member and fold."""
     assert work.test is not None
     outcome = Outcome()
-    heads = {order.name: steps_and_head(unpickle(order.payload))[1] for order in work.orders}
+    heads = {order.name: steps_and_head(unpack(order.payload))[1] for order in work.orders}
     votes = {name: Vote(head.n_neighbors, head.weights) for name, head in heads.items()}
     folds = sorted({fold for _, fold in fits})
     order = tie_ranks(len(work.split.codes), work.seed).argsort()

@@ -86,5 +86,5 @@ def rounds_parameter(head: Any) -> str | None:
         return "n_estimators"
     if type(head) is XGBClassifier and head.booster in (None, "gbtree"):
         special = (head.callbacks, head.early_stopping_rounds, getattr(head, "kwargs", None))
-        return None if any(special) or head.n_estimators == 0 else "n_estimators"
+        return None if any(special) else "n_estimators"
     return None
