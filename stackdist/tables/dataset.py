@@ -89,6 +89,11 @@ class Dataset:
     ) -> "Dataset":
         """As `from_frame`. In a file with no header, columns are positions: 0, 1, ... or -1."""
         file = open_csv(path, sep, expect=[str(target), str(id or "id")])
+        if len(file.columns) == 1:
+            raise InputError(
+                f"{path} reads as a single column. Save it as CSV, or name the one character "
+                "between its fields with --sep."
+            )
         if not file.header and str(target) in map(str, range(-len(file.columns), 0)):
             target = file.columns[int(target)]
         if not file.header and str(target) not in file.columns:

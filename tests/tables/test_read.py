@@ -71,6 +71,7 @@ def test_without_a_header_columns_are_positions():
     ("content", "message"),
     [
         ("", "is empty"),
+        (CLEAN.replace(",", "   "), "single column"),
         ("id,size,label\n", "has no rows"),
         (CLEAN.replace("count", "size"), "more than one column named 'size'"),
         (CLEAN + "31,1\n", "Expected 4 columns, got 2"),
@@ -78,7 +79,7 @@ def test_without_a_header_columns_are_positions():
         (CLEAN.replace("yes", "sí").encode("latin-1"), "UTF-8"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_broken_file_is_refused_with_its_cause(content, message):
     with pytest.raises(InputError, match=message):
