@@ -35,6 +35,12 @@ class Job:
         return self.kind != "merge" and self.members[0].node.threaded
 
     @property
+    def unblocks(self) -> bool:
+        """Whether a job of unknown length, which should not be left to the end, waits for it."""
+        first = self.members[0]
+        return self.kind == "merge" or (first.node.searches_table and bool(first.test_folds))
+
+    @property
     def distributed(self) -> bool:
         return self.kind == "fit" and self.members[0].node.distributed
 

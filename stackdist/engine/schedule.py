@@ -84,7 +84,7 @@ class Schedule:
             if job.after is None or job.after.result is not None:
                 cost, guess = self._cost(job), job.members[0].node.guess
                 stage = 2 if cost is not None else 1 if job.group in tried else 0
-                ranks[job] = job.distributed, job.kind != "merge", stage, -(cost or guess)
+                ranks[job] = job.distributed, not job.unblocks, stage, -(cost or guess)
                 tried.add(job.group)
         return sorted(ranks, key=ranks.__getitem__)
 

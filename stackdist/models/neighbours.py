@@ -6,7 +6,6 @@ on rounding inside the search. That is what lets members and folds share one sea
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,10 @@ class Search:
         rows = check_array(rows, dtype=np.float64, order="C")
         self.k = min(k, len(rows))
         # Of identical rows only the first k can be chosen; the rest would be endless ties.
-        _, same = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)
-        self._kept = np.flatnonzero(pd.Series(same).groupby(same).cumcount() < k)
-        self._rows = rows[self._kept]
+        same = pd.Series([row.tobytes() for row in rows], dtype=object)
+        self._kept = np.flatnonzero(same.groupby(same, sort=False).cumcount() < k)
+        del same
+        self._rows = rows if len(self._kept) == len(rows) else rows[self._kept]
         self._centre = self._rows.mean(axis=0)
         centred = self._rows - self._centre
         self._index = NearestNeighbors(n_neighbors=self.k).fit(centred)
@@ -102,7 +102,7 @@ class Neighbours:
 
 
 def nearest_in_subsets(
-    rows: np.ndarray, subsets: Sequence[np.ndarray], queries: np.ndarray, k: int
+    rows: np.ndarray, subsets: Sequence[np.ndarray], queries: Any, k: int
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """The k nearest within each of several masks (N,) of `rows`, from one search of them all.
 
@@ -111,17 +111,13 @@ def nearest_in_subsets(
     share = min(subset.mean() for subset in subsets)
     search = Search(rows, int((k + 2 * np.sqrt(k)) / share) + 2)
 
-    @cache
-    def own_search(number: int) -> Search:
-        return Search(rows[subsets[number]], k)
-
-    for batch in gen_batches(len(queries), 1 << 16):
+    for batch in gen_batches(len(queries), 1 << 15):
         found, squares = search.nearest(queries[batch])
         for number, subset in enumerate(subsets):
             inside = subset[found]
             first = np.argsort(~inside, axis=1, kind="stable")[:, :k]
             near, far = (np.take_along_axis(each, first, axis=1) for each in (found, squares))
             if (short := inside.sum(axis=1) < k).any():
-                again, far[short] = own_search(number).nearest(queries[batch][short])
+                again, far[short] = Search(rows[subset], k).nearest(queries[batch][short])
                 near[short] = np.flatnonzero(subset)[again]
             yield number, near, far

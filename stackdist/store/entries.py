@@ -44,7 +44,9 @@ class Entry:
         return read_array(self.path / f"{name}.zarr", start, stop)
 
     def table(self) -> pd.DataFrame:
-        return feather.read_feather(self.path / TABLE)
+        frame = feather.read_feather(self.path / TABLE, use_threads=False)
+        pa.default_memory_pool().release_unused()  # Arrow would keep its copy's memory.
+        return frame
 
     def model(self) -> Any:
         with pa.input_stream(self.path / MODEL, compression="zstd") as file:

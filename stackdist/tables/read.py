@@ -37,6 +37,11 @@ class CsvFile:
 
     def read(self, text: Collection[str] = (), keep_empty: bool = False) -> pd.DataFrame:
         """Columns of numbers or of text. The `text` ones stay as typed: `007` is not 7."""
+        frame = self._parsed(text, keep_empty).to_pandas()
+        pa.default_memory_pool().release_unused()  # Arrow would keep it for the whole run.
+        return frame
+
+    def _parsed(self, text: Collection[str], keep_empty: bool) -> pa.Table:
         parsed_as = dict(zip(self.columns, self.header or self.columns, strict=True))
         types = {parsed_as[name]: pa.string() for name in text if name in parsed_as}
         with _reading(self.path):
@@ -54,7 +59,7 @@ class CsvFile:
         table = pa.table(tidy, self.columns)
         if dates := [each.name for each in table.schema if pa.types.is_temporal(each.type)]:
             # Arrow parses some spellings and not others, so two files could disagree.
-            return self.read([*text, *dates], keep_empty)
+            return self._parsed([*text, *dates], keep_empty)
         if not keep_empty and all(column.null_count for column in table.columns):
             table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
         if not table.num_rows:
@@ -64,7 +69,7 @@ class CsvFile:
             for name in self.columns
             if is_unnamed(name) and table[name].null_count == table.num_rows
         ]
-        return table.drop_columns(blank).to_pandas()
+        return table.drop_columns(blank)
 
 
 def is_unnamed(column: str) -> bool:

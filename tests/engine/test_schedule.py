@@ -10,6 +10,7 @@ from stackdist.engine.schedule import Pool, Schedule
 
 def jobs(name, count, threaded=False, guess=1):
     node = SimpleNamespace(name=name, guess=guess, threaded=threaded, distributed=False)
+    node.searches_table = False
     return [Job("fit", [SimpleNamespace(node=node, failure=None)], fold) for fold in range(count)]
 
 

@@ -32,8 +32,8 @@ def search(work: Work, threads: int, fits: Mapping[tuple[str, int], Entry]) -> O
     parts: dict[tuple[str, int], list[np.ndarray]] = {wanted: [] for wanted in fits}
 
     with outcome.blaming(votes, "predicting the test table"), budget(threads, []) as cost:
-        rows = check_array(work.source.take(order, False), dtype=np.float64)
-        queries = check_array(next(work.test.blocks(None, False)), dtype=np.float64, order="C")
+        rows = check_array(work.source.take(order, False), dtype=np.float64, order="C")
+        queries = next(work.test.blocks(None, False))
         most = max(vote.k for vote in votes.values())
         for i, found, squares in nearest_in_subsets(rows, subsets, queries, most):
             for name, vote in votes.items():
