@@ -120,12 +120,16 @@ def _execute(plan: Plan, workers: int | None, client: Any, report: Callable[...,
     from stackdist.engine.local import local_cluster, usable_cores
 
     states = [state for state in plan.states.values() if not state.settled]
+    root, libraries = (
+        plan.data.store.root,
+        {"stackdist.engine": library_version("stackdist.engine")},
+    )
+    for state in states:
+        libraries |= state.node.description["libraries"]
     if client is None:
-        cluster = local_cluster(workers or usable_cores(), sum(len(s.folds) for s in states))
+        most_jobs = sum(len(state.folds) for state in states)
+        cluster = local_cluster(workers or usable_cores(), most_jobs, root, libraries)
     else:
-        libraries = {"stackdist.engine": library_version("stackdist.engine")}
-        for state in states:
-            libraries |= state.node.description["libraries"]
-        cluster = attached_cluster(client, plan.data.store.root, libraries)
+        cluster = attached_cluster(client, root, libraries)
     with cluster as running:
         Dispatcher(plan, running, report).run()

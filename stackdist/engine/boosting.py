@@ -58,9 +58,9 @@ def train(client: Client, pools: Sequence[Pool], work: Work) -> XGBClassifier:
         booster = dxgb.train(
             client,
             params,
-            dxgb.DaskQuantileDMatrix(client, X, y, max_bin=model.max_bin)
+            dxgb.DaskQuantileDMatrix(client, X, y, missing=model.missing, max_bin=model.max_bin)
             if model.tree_method in (None, "auto", "hist") and model.booster != "gblinear"
-            else dxgb.DaskDMatrix(client, X, y),
+            else dxgb.DaskDMatrix(client, X, y, missing=model.missing),
             model.get_num_boosting_rounds(),
             early_stopping_rounds=model.early_stopping_rounds,
             callbacks=model.callbacks,

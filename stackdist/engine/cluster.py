@@ -17,23 +17,28 @@ CONNECT_SECONDS = 10
 @dataclass
 class Cluster:
     client: Client
+    root: Path  # the store that workers must see
+    libraries: Mapping[str, str]  # and the versions that they must have
     cores: int | None = None  # for a local cluster, whose workers share them
-    needs: tuple[Path, Mapping[str, str]] | None = None  # for another: the store and libraries
     _checked: set[str] = field(default_factory=set)
 
     def pools(self) -> list[Pool]:
-        """The workers that are there now. Each newcomer to the user's cluster is checked."""
+        """The workers that are there now. Each newcomer is checked.
+
+        Even a local one may differ: a library can be upgraded under a running notebook.
+        """
         threads = self.client.nthreads()
-        if self.cores is not None:
-            return [Pool(self.cores, dict.fromkeys(threads, 1), squeezes=True)] if threads else []
         if newcomers := sorted(threads.keys() - self._checked):
             self._check(newcomers)
+        if self.cores is not None:
+            return [Pool(self.cores, dict.fromkeys(threads, 1), squeezes=True)] if threads else []
         return [Pool(n, {worker: n}, squeezes=False) for worker, n in threads.items()]
 
     def _check(self, workers: list[str]) -> None:
-        assert self.needs is not None
         try:
-            faults = self.client.run(fault, *self.needs, workers=workers, on_error="return")
+            faults = self.client.run(
+                fault, self.root, self.libraries, workers=workers, on_error="return"
+            )
         except (OSError, KeyError):  # One of them has just left.
             return
         for worker, found in faults.items():
@@ -50,7 +55,7 @@ def attached_cluster(
 ) -> Iterator[Cluster]:
     """`where` is a client, a scheduler's address, or the `Path` of a scheduler file."""
     if isinstance(where, Client):
-        yield Cluster(where, needs=(root, libraries))
+        yield Cluster(where, root, libraries)
         return
     if isinstance(where, Path) and not where.is_file():
         raise InputError(f"There is no scheduler file {str(where)!r}. Start the scheduler first.")
@@ -63,4 +68,4 @@ def attached_cluster(
             "the scheduler is running."
         ) from error
     with client:
-        yield Cluster(client, needs=(root, libraries))
+        yield Cluster(client, root, libraries)

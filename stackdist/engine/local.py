@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import dask
@@ -38,7 +39,9 @@ def usable_cores() -> int:
 
 
 @contextlib.contextmanager
-def local_cluster(cores: int, most_jobs: int) -> Iterator[Cluster]:
+def local_cluster(
+    cores: int, most_jobs: int, root: Path, libraries: Mapping[str, str]
+) -> Iterator[Cluster]:
     """One process per core, so that a crash or a held GIL costs one fit."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
@@ -63,7 +66,7 @@ def local_cluster(cores: int, most_jobs: int) -> Iterator[Cluster]:
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
             stack.callback(_kill_workers, cluster)
-        yield Cluster(client, cores=cores)
+        yield Cluster(client, root, libraries, cores)
 
 
 def _kill_workers(cluster: LocalCluster) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.base import clone
-from xgboost import XGBClassifier
 
 from stackdist.blend import ModelWeights
 from stackdist.engine import sharing
@@ -140,11 +139,11 @@ def _node(
     if not inputs:
         check_reads_table(name, estimator, dataset.features, dataset.source)
     steps, head = traits.steps_and_head(estimator)
-    can_distribute = type(estimator) is XGBClassifier and bool(inputs)
+    can_distribute = bool(inputs) and traits.can_distribute(estimator)
     if member.distributed and not can_distribute:
         raise InputError(
             f"Member {name!r} cannot be distributed: only an XGBClassifier after the first layer "
-            "can. Remove `distributed`."
+            "can, with a built-in objective and no feature weights. Remove `distributed`."
         )
     large = distributes(len(dataset), len(inputs) * len(dataset.classes))
     distributed = can_distribute and (large if member.distributed is None else member.distributed)

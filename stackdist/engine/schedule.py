@@ -67,6 +67,7 @@ class Schedule:
         left = [
             (self._cost(job) or max(usual, guesses.get(job.group, 0))) - self._spent(job, now)
             for job in [*self.running, *self.waiting]
+            if job.kind != "merge"
         ]
         return (sum(max(each, 0) for each in left) + later_fits * usual) / cores
 

@@ -21,7 +21,7 @@ from stackdist.engine.worker.readiness import fault
 
 def test_a_local_cluster_listens_on_loopback_only_and_leaves_nothing_behind():
     us, environment = psutil.Process(), dict(os.environ)
-    with local.local_cluster(cores=2, most_jobs=9) as running:
+    with local.local_cluster(cores=2, most_jobs=9, root=Path(), libraries={}) as running:
         workers = [psutil.Process(pid) for pid in running.client.run(os.getpid).values()]
         sockets = [each for process in [us, *workers] for each in process.net_connections()]
     assert len(workers) == 2

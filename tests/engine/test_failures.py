@@ -113,6 +113,12 @@ def test_a_bad_member_is_refused_before_anything_is_written(stack, layers, messa
     assert not Path("store").exists()
 
 
+def test_the_users_own_objective_is_not_dropped_to_distribute_it(stack):
+    top = Member(XGBClassifier(objective=lambda y, score: None), distributed=True)
+    with pytest.raises(InputError, match="built-in objective"):
+        stack([{"nb": GaussianNB()}, {"top": top}])
+
+
 def test_xgboosts_own_aliases_are_accepted(stack):
     member = XGBClassifier(n_estimators=2, eta=0.1, min_split_loss=1, **{"lambda": 2})
     assert np.isfinite(stack([{"xgb": member}]).score)

@@ -1,4 +1,4 @@
-"""Whether a worker that we did not start can do this run's work, as its keys describe it."""
+"""Whether a worker can do this run's work, as its keys describe it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,5 +17,8 @@ def fault(root: Path, libraries: Mapping[str, str]) -> str | None:
         except ImportError:
             return f"lacks {library}. Install it there."
         if found != wanted:
-            return f"has {library} {found}, and this process has {wanted}. Install the same one."
+            return (
+                f"has {library} {found}, and this process has {wanted}. Install the same one, or "
+                "restart this process if it has been upgraded since it started."
+            )
     return None

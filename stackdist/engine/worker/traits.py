@@ -63,6 +63,15 @@ def takes_float32(head: Any) -> bool:
     return type(head) in TREES
 
 
+def can_distribute(estimator: Any) -> bool:
+    """True where `xgboost.dask.train` honours every parameter."""
+    return (
+        type(estimator) is XGBClassifier
+        and not callable(estimator.objective)
+        and estimator.feature_weights is None
+    )
+
+
 def uses_threads(head: Any) -> bool:
     return type(head) not in (DecisionTreeClassifier, GradientBoostingClassifier, SVC)
 
