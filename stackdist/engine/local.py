@@ -26,8 +26,14 @@ _SETTINGS = {
     "distributed.scheduler.worker-ttl": None,
     "distributed.worker.daemon": False,  # A member may start processes.
     "distributed.worker.multiprocessing-method": "spawn",
+    # Dask's own upkeep takes CPU time from the fits, and no dashboard is there to show it.
     "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.tick.interval": "2s",
+    "distributed.admin.tick.cycle": "10s",
+    "distributed.admin.system-monitor.interval": "30s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
     # With Dask's value, glibc hands every large array back to the system and faults it in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }

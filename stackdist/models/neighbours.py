@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_array, gen_batches
+
+from stackdist.models.shortlist import GROUP, Shortlist
 
 _CANDIDATES_AT_ONCE = 1 << 19
 _CELLS_IN_CACHE = 1 << 17
@@ -31,6 +34,9 @@ class Search:
         self._centre = self._rows.mean(axis=0)
         centred = self._rows - self._centre
         self._index = NearestNeighbors(n_neighbors=self.k).fit(centred)
+        # scikit-learn is the faster with few columns, where it builds a tree, or many threads.
+        brute = rows.shape[1] > 15 and effective_n_jobs(None) <= 2
+        self._shortlist = Shortlist(centred) if brute else None
 
     def nearest(self, queries: Any) -> tuple[np.ndarray, np.ndarray]:
         """Row numbers (Q, k), nearest first, and their squared distances (Q, k)."""
@@ -38,19 +44,30 @@ class Search:
         found = np.empty((len(queries), self.k), np.intp)
         squares = np.empty(found.shape)
         unsure, width = np.arange(len(queries)), self.k + 8 + self.k // 4
+        rough = self._shortlist if 2 * GROUP * width < len(self._rows) else None
         while unsure.size:
             width = min(width, len(self._rows))
             sure = np.empty(len(unsure), bool)
             for batch in gen_batches(len(unsure), max(1, _CANDIDATES_AT_ONCE // width)):
                 which = unsure[batch]
-                found[which], squares[which], sure[batch] = self._among(queries[which], width)
-            unsure, width = unsure[~sure], width * 4
+                found[which], squares[which], sure[batch] = self._among(
+                    queries[which], width, rough
+                )
+            unsure, width, rough = unsure[~sure], width * 4, None
         return self._kept[found], squares
 
-    def _among(self, queries: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _among(
+        self, queries: np.ndarray, width: int, rough: Shortlist | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best k of `width` candidates, and whether every other row is surely farther."""
         centred = queries - self._centre
-        found = np.sort(self._index.kneighbors(centred, width, return_distance=False), axis=1)
+        if rough:
+            found = rough.nearest(centred, width)
+            eps, least = 2.0**-23, 2.0**-126 * rough.scale * rough.scale
+        else:
+            found = self._index.kneighbors(centred, width, return_distance=False)
+            eps, least = 2.0**-52, 0.0
+        found.sort(axis=1)
         squares = np.empty(found.shape)
         for batch in gen_batches(len(found), max(1, _CELLS_IN_CACHE // (width * queries.shape[1]))):
             offsets = self._rows[found[batch]]
@@ -59,7 +76,7 @@ class Search:
         order = squares.argsort(axis=1, kind="stable")
         found, squares = (np.take_along_axis(each, order, axis=1) for each in (found, squares))
         size = np.square(centred).sum(axis=1) + squares[:, -1]
-        rounding = 16 * (queries.shape[1] + 4) * np.finfo(float).eps * size
+        rounding = 8 * (queries.shape[1] + 4) * (eps * size + least)
         sure = (squares[:, self.k - 1] + rounding < squares[:, -1]) | (width == len(self._rows))
         return found[:, : self.k], squares[:, : self.k], sure
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsClassifier
 
-from stackdist.models.neighbours import Neighbours, Vote, nearest_in_subsets
+from stackdist.models.neighbours import Neighbours, Search, Vote, nearest_in_subsets
 
 
 def naive(rows, queries, k):
@@ -28,6 +28,20 @@ def test_the_shared_search_equals_a_naive_one_with_ties(seed, columns, levels, o
     for number, found, _ in answers:
         inside = np.flatnonzero(subsets[number])
         np.testing.assert_array_equal(found, inside[naive(rows[inside], queries, k)])
+
+
+@given(
+    seed=st.integers(0, 999),
+    levels=st.sampled_from([2, 5, 1000]),
+    spread=st.sampled_from([0, 1e3, 1e6, 1e30]),
+    unit=st.sampled_from([1e-30, 0.3, 1e30]),
+)
+def test_the_float32_shortlist_never_changes_the_answer(seed, levels, spread, unit):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(levels, size=(1019, 20)).astype(float)
+    rows[:, 0] += spread * rng.integers(-1, 2, size=len(rows))  # Clusters far from the centre.
+    queries, rows = np.split(rows * unit, [20])
+    np.testing.assert_array_equal(Search(rows, 5).nearest(queries)[0], naive(rows, queries, 5))
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
