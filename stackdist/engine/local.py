@@ -52,6 +52,10 @@ def local_cluster(
     with contextlib.ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
         stack.enter_context(_spawning_cleanly())
+        # The cluster's own silence ends before it has closed, and killed workers' sockets log.
+        log = logging.getLogger("distributed")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
         scratch = TemporaryDirectory(prefix="stackdist-", ignore_cleanup_errors=True)
         with _ctrl_c_held_back():
             cluster = LocalCluster(

@@ -60,7 +60,9 @@ def test_every_kind_of_member_equals_a_plain_loop(stack, train, test):
     for n in (3, 8):
         members[f"knn{n}"] = KNeighborsClassifier(n)
         members[f"scaled_knn{n}"] = make_pipeline(StandardScaler(), KNeighborsClassifier(n))
-        members[f"scaled_linear{n}"] = make_pipeline(StandardScaler(), LogisticRegression(C=n))
+        members[f"scaled_linear{n}"] = make_pipeline(
+            StandardScaler(), LogisticRegression(tol=n / 1e4)
+        )
         members[f"xgb{n}"] = XGBClassifier(n_estimators=n, colsample_bytree=0.5, **random)
         members[f"gb{n}"] = GradientBoostingClassifier(n_estimators=n, **random)
         members[f"hist{n}"] = HistGradientBoostingClassifier(max_iter=n, random_state=3)
