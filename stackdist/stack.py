@@ -120,10 +120,8 @@ def _execute(plan: Plan, workers: int | None, client: Any, report: Callable[...,
     from stackdist.engine.local import local_cluster, usable_cores
 
     states = [state for state in plan.states.values() if not state.settled]
-    root, libraries = (
-        plan.data.store.root,
-        {"stackdist.engine": library_version("stackdist.engine")},
-    )
+    root = plan.data.store.root
+    libraries = {"stackdist.engine": library_version("stackdist.engine")}
     for state in states:
         libraries |= state.node.description["libraries"]
     if client is None:

@@ -19,7 +19,7 @@ from stackdist.stack import fit_stack, plan_stack, upgrade_notes
 def run(args: Namespace) -> None:
     with _output_to_stderr():
         inputs = read_inputs(args)
-        print(text.description(inputs.dataset), file=sys.stderr)
+        print(text.description(inputs.stack["dataset"]), file=sys.stderr)
         client = args.scheduler or args.scheduler_file
         result = fit_stack(**inputs.stack, workers=args.workers, client=client)
     path = None

@@ -18,7 +18,6 @@ from stackdist.tables.submission import Form, check_destination, sample_id, subm
 @dataclass(frozen=True)
 class Inputs:
     stack: dict[str, Any]  # the arguments that `fit_stack` and `plan_stack` share
-    dataset: Dataset
     form: Form | None
 
 
@@ -38,7 +37,7 @@ def read_inputs(args: Namespace) -> Inputs:
     test = args.test and dataset.test_table(args.test, test_id, args.sep)
     stack = {"layers": recipe.layers, "dataset": dataset, "test": test, "cv": cv}
     form = submission_form(test, dataset.classes, args.like) if test else None
-    return Inputs({**stack, "store": store, "seed": args.seed}, dataset, form)
+    return Inputs({**stack, "store": store, "seed": args.seed}, form)
 
 
 def _id_columns(args: Namespace) -> tuple[str | None, str | None]:

@@ -50,9 +50,8 @@ def train(client: Client, pools: Sequence[Pool], work: Work) -> XGBClassifier:
     params["nthread"] = min(max(1, pool.cores // len(pool.slots)) for pool in pools)
     if n_present > 2:
         params |= {"objective": "multi:softprob", "num_class": n_present}
-    host = get_address_host(
-        client.scheduler_info()["address"]
-    )  # XGBoost would guess the tracker's.
+    # The tracker runs on the scheduler, and XGBoost would guess its host.
+    host = get_address_host(client.scheduler_info()["address"])
     with client.as_current():
         X, y = array(blocks.features, (n_columns,), np.float32), array(blocks.labels, (), np.intp)
         booster = dxgb.train(

@@ -21,13 +21,8 @@ class Data:
     def __init__(
         self, store: Store, dataset: Dataset, test: TestTable | None, folds: Folds, seed: int
     ) -> None:
-        self.store, self.dataset, self.test, self.folds, self.seed = (
-            store,
-            dataset,
-            test,
-            folds,
-            seed,
-        )
+        self.store, self.dataset, self.test = store, dataset, test
+        self.folds, self.seed = folds, seed
         self.table_digest = frame_digest(dataset.features)
         self.test_digest = "" if test is None else frame_digest(test.features)
         self.target_digest = digest([dataset.classes.tolist(), array_digest(dataset.codes)])

@@ -36,9 +36,8 @@ class Step:
 def fingerprint(state: State) -> dict[str, Any]:
     """What a run's record keeps, so that a later plan can tell what changed."""
     keys = list(state.keys.values())
-    parts = {part: digest([key[part] for key in keys]) for part in _CHANGES if part == "fold"}
-    parts |= {part: digest(keys[0][part]) for part in _CHANGES if part != "fold"}
-    return {**parts, "libraries": state.node.description["libraries"]}
+    whole = keys[0] | {"fold": [key["fold"] for key in keys]}
+    return {part: digest(whole[part]) for part in _CHANGES} | {"libraries": whole["libraries"]}
 
 
 def explain(plan: Plan) -> list[Step]:

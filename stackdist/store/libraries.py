@@ -1,5 +1,6 @@
 """Tells installed libraries, which a key names by version, from the user's own code."""
 
+import os
 import sys
 from functools import cache
 from importlib import import_module
@@ -25,7 +26,7 @@ def library_of(module: str) -> str | None:
     places = _places(top)
     if any({"site-packages", "dist-packages"} & set(place.parts) for place in places):
         return top
-    standard = Path(import_module("os").__file__ or "").parent.parent
+    standard = Path(os.__file__).parent.parent
     if top in sys.stdlib_module_names and all(p.is_relative_to(standard) for p in places):
         return "python"
     return None

@@ -15,7 +15,7 @@ from stackdist.tables.columns import checked_ids
 from stackdist.tables.dataset import TestTable
 from stackdist.tables.files import replacing
 from stackdist.tables.labels import class_position
-from stackdist.tables.read import is_unnamed, open_csv
+from stackdist.tables.read import CsvFile, is_unnamed, open_csv
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Form:
 
 def sample_id(like: str | Path) -> str:
     """The name of a sample submission's id column."""
-    return next((name for name in open_csv(like).columns if not is_unnamed(name)), "id")
+    return _id_column(open_csv(like))
 
 
 def submission_form(test: TestTable, classes: np.ndarray, like: str | Path | None = None) -> Form:
@@ -48,8 +48,9 @@ def submission_form(test: TestTable, classes: np.ndarray, like: str | Path | Non
     if like is None:
         columns = {str(label): code for code, label in enumerate(classes)}
         return Form(test.ids, np.arange(len(test.features)), columns)
-    id = sample_id(like)
-    sample = open_csv(like).read(text=[id])
+    file = open_csv(like)
+    id = _id_column(file)
+    sample = file.read(text=[id])
     headers = [name for name in sample.columns if name != id and not is_unnamed(name)]
     codes = {name: code for name in headers if (code := class_position(name, classes)) is not None}
     if len(headers) != len(classes) or len(set(codes.values())) != len(classes):
@@ -73,6 +74,10 @@ def check_destination(path: Path | None, inputs: Iterable[Path]) -> None:
         raise InputError(f"--out {path} is not a regular file. Name a file to write.")
     if any(each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"--out {path} would overwrite an input file. Choose another name.")
+
+
+def _id_column(sample: CsvFile) -> str:
+    return next((name for name in sample.columns if not is_unnamed(name)), "id")
 
 
 def _rows_by_id(ids: pd.Series, test: TestTable, like: str) -> np.ndarray:

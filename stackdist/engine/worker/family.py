@@ -59,7 +59,8 @@ def fit_heads(
     heads: Sequence[Any], X: Any, target: Target, ranks: np.ndarray
 ) -> tuple[list[Any], np.ndarray]:
     """The fitted heads, and the class code of each column that they predict."""
-    head, present = heads[0], np.unique(target.codes)
+    head = heads[0]
+    present, first_rows = np.unique(target.codes, return_index=True)
     if isinstance(head, ModelWeights):
         head.set_params(n_classes=len(target.classes)).fit(X, target.codes)
         return [head] * len(heads), np.arange(len(target.classes))
@@ -72,8 +73,8 @@ def fit_heads(
         X = np.asfortranarray(X)
     labels = target.labels_for(head)
     head.fit(X, labels)
-    code_of = dict(zip(labels.tolist(), target.codes.tolist(), strict=True))
-    named = np.asarray(getattr(head, "classes_", np.unique(labels))).tolist()
+    code_of = dict(zip(labels[first_rows].tolist(), present.tolist(), strict=True))
+    named = np.asarray(getattr(head, "classes_", sorted(code_of))).tolist()
     if not code_of.keys() >= set(named):
         raise ValueError(f"its classes_ {named} are not the labels that it was fitted on")
     fitted = [_first_rounds(head, n) for n in counts] if rounds else [head] * len(heads)
