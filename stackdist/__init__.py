@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stackdist.engine.members import Member
     from stackdist.errors import InputError, StackError
-    from stackdist.results import Run
+    from stackdist.results.run import Run
     from stackdist.stack import fit_stack, plan_stack
     from stackdist.tables.dataset import Dataset
     from stackdist.tables.folds import Folds
@@ -28,7 +28,7 @@ _HOMES = {
     "Folds": "tables.folds",
     "InputError": "errors",
     "Member": "engine.members",
-    "Run": "results",
+    "Run": "results.run",
     "StackError": "errors",
     "fit_stack": "stack",
     "plan_stack": "stack",

@@ -1,7 +1,6 @@
 """`fit_stack` and `plan_stack`: check everything, then do only what the store lacks."""
 
-import sys
-from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,14 +8,18 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from stackdist.engine.data import Data
-from stackdist.engine.explain import Step, explain
-from stackdist.engine.members import Layers, arrange
+from stackdist.engine.explain import Step, explain, with_outer_folds
+from stackdist.engine.layers import arrange
+from stackdist.engine.library.imports import register
+from stackdist.engine.members import Layers
+from stackdist.engine.nested import Outer, check_nesting, outer_plans
 from stackdist.engine.plan import Plan
-from stackdist.errors import InputError, StackError
-from stackdist.progress import display
-from stackdist.results import Run, conclude
-from stackdist.store.folder import Store
-from stackdist.store.libraries import library_version
+from stackdist.errors import InputError, suggestion
+from stackdist.results.conclusion import conclude
+from stackdist.results.run import Run
+from stackdist.runner import Runner
+from stackdist.store.folder import Store, size
+from stackdist.store.gc import KEEP_MODELS, drop_models
 from stackdist.tables.dataset import Dataset, TestTable
 from stackdist.tables.folds import Folds
 
@@ -29,9 +32,11 @@ def fit_stack(
     dataset: Dataset,
     test: Test = None,
     *,
-    cv: Any = 5,
+    cv: Any = None,
     store: str | Path = DEFAULT_STORE,
     seed: int = 0,
+    nested: bool = False,
+    keep_models: str = "all",
     workers: int | None = None,
     client: Any = None,
     progress: bool = True,
@@ -43,39 +48,40 @@ def fit_stack(
     layers : a list of dicts from name to classifier or `Member`.
     dataset : the training table.
     test : rows to predict, as a DataFrame or a CSV file.
-    cv : a number of shuffled stratified folds, a splitter, or (train, valid) pairs.
+    cv : a number of shuffled stratified folds, a splitter, or (train, valid) pairs. By default
+        the dataset's fold column, or else 5.
     store : the folder that keeps every fit.
     seed : fills each `random_state` left at None.
+    nested : whether to score by fitting the whole stack again without each fold.
+    keep_models : "all"; "used", for those that the stack's predictions pass through; or "none".
     workers : cores in all for the local cluster. By default, all that this process may use.
     client : in place of that, a Dask `Client`, a scheduler's address, or a scheduler file's `Path`.
     progress : whether to report on standard error.
 
     Raises `InputError` before any fit, or `StackError` if the last member cannot be fitted.
     """
-    if workers is not None and (
-        client is not None or not isinstance(workers, Integral) or workers < 1
-    ):
-        raise InputError(
-            "workers must be 1 or more, and is only for a cluster that stackdist starts."
-        )
-    plan = _plan(layers, dataset, test, cv, store, seed)
-    data = plan.data
-    notes = upgrade_notes(explain(plan))
-    if progress:
-        print(*notes, sep="\n", end="\n" if notes else "", file=sys.stderr)
-    data.write()
-    if not all(state.settled for state in plan.states.values()):
-        with display(progress) as report:
-            _execute(plan, workers, client, report)
-    if list(plan.states.values())[-1].failure:
-        failures = [f"  {n!r} failed on {s.failure}" for n, s in plan.states.items() if s.failure]
-        closing = "Finished fits are kept. Correct or remove these members, and run it again."
-        raise StackError("\n".join(["The stack could not be finished:", *failures, closing]))
-    notes += [
-        f"Entry {name} was damaged, and was replaced. {why}"
-        for name, why in data.store.damaged.items()
-    ]
-    return conclude(plan, notes)
+    _check_options(workers, client, keep_models)
+    with Store(store).in_use() as opened:
+        plan, notes = _plan(layers, make_data(opened, dataset, test, cv, seed), nested)
+        notes += upgrade_notes(explain(plan))
+        plan.write()
+        register(plan.data.imports, plan.data)
+        opened.fitting = True
+        with Runner(workers, client, progress, nested) as runner:
+            runner.say(*notes)
+            runner.finish(plan, "The stack")
+            outers = []
+            for fold, inner in enumerate(outer_plans(plan) if nested else (), 1):
+                runner.say(f"Outer fold {fold} of {len(plan.data.folds())}")
+                outers.append(Outer(inner.states, inner.write()))
+                runner.finish(inner, f"The stack for outer fold {fold}")
+        run, record = conclude(plan, outers, notes)
+    try:
+        if keep_models != "all":
+            drop_models(opened, record, keep_models)
+    except InputError as error:
+        run.notes.append(f"All models were kept. {error}")
+    return replace(run, store_bytes=size(opened.root))
 
 
 def plan_stack(
@@ -83,12 +89,22 @@ def plan_stack(
     dataset: Dataset,
     test: Test = None,
     *,
-    cv: Any = 5,
+    cv: Any = None,
     store: str | Path = DEFAULT_STORE,
     seed: int = 0,
+    nested: bool = False,
+    notes: list[str] | None = None,
 ) -> list[Step]:
-    """For each member, what `fit_stack` would reuse, what it would run, and why. Writes nothing."""
-    return explain(_plan(layers, dataset, test, cv, store, seed))
+    """For each member, what `fit_stack` would reuse, what it would run, and why. Writes nothing.
+
+    Remarks, such as which members would be left out, are added to `notes`.
+    """
+    with Store(store).untouched() as opened:
+        plan, remarks = _plan(layers, make_data(opened, dataset, test, cv, seed), nested)
+        steps = explain(plan)
+        if notes is not None:
+            notes += remarks + upgrade_notes(steps)
+        return with_outer_folds(steps, outer_plans(plan)) if nested else steps
 
 
 def upgrade_notes(steps: list[Step]) -> list[str]:
@@ -96,9 +112,7 @@ def upgrade_notes(steps: list[Step]) -> list[str]:
     return [f"A new version of a library invalidates {lost} stored fits."] if lost else []
 
 
-def _plan(
-    layers: Layers, dataset: Dataset, test: Test, cv: Any, store: str | Path, seed: int
-) -> Plan:
+def make_data(store: Store, dataset: Dataset, test: Test, cv: Any, seed: int) -> Data:
     if not isinstance(dataset, Dataset):
         raise InputError(
             f"The dataset is a {type(dataset).__name__}. "
@@ -108,26 +122,25 @@ def _plan(
         raise InputError(f"The seed {seed!r} is not a whole number from 0 to {2**32 - 1}.")
     if test is not None and not isinstance(test, TestTable):
         test = dataset.test_table(test)
-    folds = Folds.make(cv, dataset, int(seed))
-    nodes = arrange(layers, dataset, folds, int(seed))
-    return Plan(nodes, Data(Store(store), dataset, test, folds, int(seed)))
+    return Data(store, dataset, test, Folds.make(cv, dataset, int(seed)), int(seed))
 
 
-def _execute(plan: Plan, workers: int | None, client: Any, report: Callable[..., None]) -> None:
-    # A run with nothing to do never pays for importing Dask.
-    from stackdist.engine.cluster import attached_cluster
-    from stackdist.engine.dispatch import Dispatcher
-    from stackdist.engine.local import local_cluster, usable_cores
+def _check_options(workers: Any, client: Any, keep_models: str) -> None:
+    if workers is not None and (
+        client is not None or not isinstance(workers, Integral) or workers < 1
+    ):
+        raise InputError(
+            "workers must be 1 or more, and is only for a cluster that stackdist starts."
+        )
+    if keep_models not in KEEP_MODELS:
+        raise InputError(
+            f"keep_models cannot be {keep_models!r}. {suggestion(str(keep_models), KEEP_MODELS)}"
+        )
 
-    states = [state for state in plan.states.values() if not state.settled]
-    root = plan.data.store.root
-    libraries = {"stackdist.engine": library_version("stackdist.engine")}
-    for state in states:
-        libraries |= state.node.description["libraries"]
-    if client is None:
-        most_jobs = sum(len(state.folds) for state in states)
-        cluster = local_cluster(workers or usable_cores(), most_jobs, root, libraries)
-    else:
-        cluster = attached_cluster(client, root, libraries)
-    with cluster as running:
-        Dispatcher(plan, running, report).run()
+
+def _plan(layers: Layers, data: Data, nested: bool) -> tuple[Plan, list[str]]:
+    notes: list[str] = []
+    plan = Plan(arrange(layers, data, notes), data)
+    if nested:
+        check_nesting(plan)
+    return plan, notes

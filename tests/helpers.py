@@ -1,5 +1,6 @@
 """Tables and estimators for tests. Estimators report through files, since they run on workers."""
 
+import json
 import os
 import time
 import uuid
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.datasets import make_classification
 from sklearn.naive_bayes import GaussianNB
@@ -17,6 +19,28 @@ def make_frame(n_rows, n_classes=3):
     X, y = make_classification(n_rows, 6, n_informative=4, n_classes=n_classes, random_state=0)
     frame = pd.DataFrame(X.round(3), columns=[f"x{i}" for i in range(6)])
     return frame.assign(id=np.arange(n_rows) + 100, target=np.array(list("abcdef"))[y])
+
+
+def make_members(rng, n_rows, n_members, n_classes, sharpness=(0.1, 1, 30)):
+    """Each member's probabilities (N, K), of mixed skill and confidence, and the classes."""
+    y = np.resize(np.arange(n_classes), n_rows)
+    signal = np.eye(n_classes)[y]
+    logits = [
+        (rng.uniform(0, 2, n_classes) * signal + rng.normal(size=signal.shape))
+        * rng.choice(sharpness)
+        for _ in range(n_members)
+    ]
+    return [softmax(each, axis=1) for each in logits], y
+
+
+def guesses(frame, skill=1.0, seed=0):
+    """A teammate's file for a table with a target: ids, and a column for each class."""
+    signal = pd.get_dummies(frame["target"], dtype=float)
+    noise = np.random.default_rng(seed).normal(size=signal.shape)
+    values = pd.DataFrame(
+        softmax(skill * signal.to_numpy() + noise, 1), frame.index, signal.columns
+    )
+    return values.assign(id=frame["id"])
 
 
 def note(folder, text=""):
@@ -72,3 +96,19 @@ class Centre(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return np.asarray(X) - self.mean_
+
+
+class RowSpy(GaussianNB):
+    """Notes, with each prediction, which rows it was fitted on and which it is asked about."""
+
+    def __init__(self, folder=None):
+        super().__init__()
+        self.folder = folder
+
+    def fit(self, X, y):
+        self.rows_ = X["row"].tolist()
+        return super().fit(X, y)
+
+    def predict_proba(self, X):
+        note(self.folder, json.dumps({"fitted": self.rows_, "asked": X["row"].tolist()}))
+        return super().predict_proba(X)

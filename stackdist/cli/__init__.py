@@ -13,9 +13,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):  # Any name must print, in any locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        from stackdist.cli import commands  # After parsing, so that --help is instant.
+        from stackdist.cli import commands, library  # After parsing, so that --help is instant.
 
-        getattr(commands, args.command)(args)
+        {
+            "demo": commands.demo,
+            "run": commands.run,
+            "plan": commands.plan,
+            "import": library.import_,
+            "export": library.export,
+            "gc": library.gc,
+        }[args.command](args)
     except (InputError, StackError) as error:
         print(f"stackdist: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

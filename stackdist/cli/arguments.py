@@ -1,24 +1,30 @@
 """The command line's grammar. It imports nothing heavy."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
+from typing import Any
 
 from stackdist import __version__
+
+_KEEP_MODELS: dict[str, Any] = {"choices": ("none", "used", "all"), "default": "all"}
 
 
 def parser() -> ArgumentParser:
     top = ArgumentParser(prog="stackdist", description="Model stacking for tabular data.")
     top.add_argument("--version", action="version", version=f"stackdist {__version__}")
     commands = top.add_subparsers(dest="command", required=True)
-    for name, summary in {
-        "demo": "run a whole job on scikit-learn's digits, in ./stackdist-demo",
-        "run": "fit a stack and write a submission; run it again to resume or add a member",
-        "plan": "say what is stored, what `run` would fit, and why",
-    }.items():
+    for name, summary, parts in [
+        ("demo", "run a whole job on scikit-learn's digits, in ./stackdist-demo", [_execution]),
+        ("run", "fit a stack and write a submission; run it again to resume", [_job, _execution]),
+        ("plan", "say what is stored, what `run` would fit, and why", [_job, _execution]),
+        ("import", "add prediction files to a store, for `stored` members", [_store, _import]),
+        ("export", "write a run's predictions, with ids and folds", [_store, _export]),
+        ("gc", "list what no run or import uses; with --delete, delete it", [_store, _gc]),
+    ]:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name != "demo":
-            _job(command)
-        _execution(command)
+        for part in parts:
+            part(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
     return top
 
 
@@ -29,13 +35,22 @@ def _job(command: ArgumentParser) -> None:
     add("--test", type=_path, metavar="FILE", help="the table to predict")
     add("--like", type=_path, metavar="SAMPLE", help="a sample submission whose form to follow")
     add("--out", type=_path, metavar="FILE", help="the submission (default: a time-stamped name)")
-    add("--recipe", default="balanced", help="balanced (default), otto-classic, or a TOML file")
+    _rows(command)
+    add("--drop", action="append", default=[], metavar="COL,COL", help="columns to leave out")
+    add("--nested", action="store_true", help="score by refitting the stack without each fold")
+    add("--keep-models", **_KEEP_MODELS, help="which fitted models stay (default: all)")
+    add("--store", metavar="DIR", help="where fits are kept (default: stackdist.stack)")
+
+
+def _rows(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--recipe", help="balanced (default), otto-classic, three-layer, or a TOML file")
     add("--sep", help="the tables' separator, where it is not found by itself")
     add("--id", metavar="COL", help="the id column (default: the sample's first, else `id`)")
-    add("--drop", action="append", default=[], metavar="COL,COL", help="columns to leave out")
+    add("--seed", type=int, metavar="N", help="fills unset random states (default: 0)")
+    add = command.add_mutually_exclusive_group().add_argument
     add("--folds", type=int, metavar="N", help="the number of stratified folds (default: 5)")
-    add("--seed", type=int, default=0, metavar="N", help="fills unset random states (default: 0)")
-    add("--store", metavar="DIR", help="where fits are kept (default: stackdist.stack)")
+    add("--fold-column", metavar="COL", help="the column that gives each row's fold")
 
 
 def _execution(command: ArgumentParser) -> None:
@@ -43,8 +58,49 @@ def _execution(command: ArgumentParser) -> None:
     add("--workers", type=int, metavar="N", help="cores in all (default: all that are allowed)")
     add("--scheduler", metavar="ADDRESS", help="use a running Dask cluster")
     add("--scheduler-file", type=_path, metavar="FILE", help="the same, by its scheduler file")
-    command.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _store(command: ArgumentParser) -> None:
+    command.add_argument("store", metavar="STORE", help="the store's folder")
+
+
+def _import(command: ArgumentParser) -> None:
+    add = command.add_argument
+    files: dict[str, Any] = {"type": _path, "nargs": "+"}
+    add("oof", **files, metavar="OOF", help="out-of-fold predictions: CSV, Parquet or NumPy")
+    add("--test", **files, default=[], metavar="FILE", help="their test predictions")
+    add("--name", help="the member's name, for a single file (default: the file's)")
+    add("--kind", choices=("probabilities", "logits", "ranks", "values"), default="probabilities")
+    add("--other-folds", action="store_true", help="accept files that were made on other folds")
+    add("--trusted", action="store_true", help="accept files that are near-perfect")
+    add("--run", metavar="NAME", help="the run whose ids and folds to use (default: the latest)")
+    add("--train", type=_path, metavar="FILE", help="in place of a run, the training table")
+    add("--target", metavar="COL", help="its target; the options below are as for `run`")
+    _rows(command)
+
+
+def _export(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--out", type=_path, required=True, metavar="DIR", help="the folder to write in")
+    add("--format", choices=("csv", "parquet", "npz"), default="csv")
+    add("--members", nargs="+", metavar="NAME", help="names or patterns (default: first layer)")
+    add("--run", metavar="NAME", help="which run (default: the latest)")
+    add("--overwrite", action="store_true", help="replace files of the same names")
+
+
+def _gc(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--delete", action="store_true", help="delete; without it, nothing changes")
+    add("--keep-last", type=_count, metavar="N", help="forget all but the last N runs")
+    add("--keep-models", **_KEEP_MODELS, help="which of those runs' models stay (default: all)")
+    add("--imports", nargs="+", default=[], metavar="NAME", help="imports to forget")
 
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)

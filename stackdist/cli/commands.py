@@ -13,7 +13,7 @@ from stackdist.cli.arguments import parser
 from stackdist.cli.demo import write_digits
 from stackdist.cli.inputs import read_inputs
 from stackdist.errors import StackError, cause
-from stackdist.stack import fit_stack, plan_stack, upgrade_notes
+from stackdist.stack import fit_stack, plan_stack
 
 
 def run(args: Namespace) -> None:
@@ -21,7 +21,8 @@ def run(args: Namespace) -> None:
         inputs = read_inputs(args)
         print(text.description(inputs.stack["dataset"]), file=sys.stderr)
         client = args.scheduler or args.scheduler_file
-        result = fit_stack(**inputs.stack, workers=args.workers, client=client)
+        options = {"keep_models": args.keep_models, "workers": args.workers, "client": client}
+        result = fit_stack(**inputs.stack, **options)
     path = None
     try:
         if inputs.form:
@@ -34,19 +35,21 @@ def run(args: Namespace) -> None:
     if not args.json:
         print(text.leaderboard(result, path))
         return
-    fields = ("name", "metric", "score", "gain", "fits_run", "fits_reused", "notes")
+    fields = ["name", "metric", "score", "nested", "cross_fitted_score", "gain", "gain_error"]
+    fields += ["fits_run", "fits_reused", "store_bytes", "notes"]
     summary = {field: getattr(result, field) for field in fields}
     members = [vars(member) for member in result.members]
     print(json.dumps({**summary, "submission": path and str(path), "members": members}))
 
 
 def plan(args: Namespace) -> None:
+    notes: list[str] = []
     with _output_to_stderr():
-        steps = plan_stack(**read_inputs(args).stack)
+        steps = plan_stack(**read_inputs(args).stack, notes=notes)
     summary = {
         "fits_stored": sum(step.fits_stored for step in steps),
         "fits_to_run": sum(step.fits_to_run for step in steps),
-        "notes": upgrade_notes(steps),
+        "notes": notes,
     }
     if args.json:
         print(json.dumps({**summary, "members": [vars(step) for step in steps]}))

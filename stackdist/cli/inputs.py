@@ -14,6 +14,8 @@ from stackdist.tables.dataset import Dataset
 from stackdist.tables.read import open_csv
 from stackdist.tables.submission import Form, check_destination, sample_id, submission_form
 
+DEFAULT_RECIPE = "balanced"
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -24,20 +26,32 @@ class Inputs:
 def read_inputs(args: Namespace) -> Inputs:
     if args.test is None and (args.like or args.out):
         raise InputError("--like and --out describe a submission, which needs --test FILE.")
-    if args.test is not None:
-        check_destination(
-            args.out, filter(None, [args.train, args.test, args.like, Path(args.recipe)])
-        )
     store = Store(args.store or DEFAULT_STORE).root
-    recipe = load_recipe(args.recipe)
-    cv = _cv(recipe, args)
     train_id, test_id = _id_columns(args)
     drop = [name for names in args.drop for name in names.split(",") if name]
-    dataset = Dataset.from_csv(args.train, args.target, train_id, drop, args.sep)
+    recipe, dataset, cv = read_rows(args, train_id, drop)
+    if args.test is not None:
+        files = [args.train, args.test, args.like, args.recipe]
+        files += [
+            file for member in recipe.layers[0].values() for file in (member.oof, member.test)
+        ]
+        check_destination(args.out, [Path(file).expanduser() for file in files if file])
     test = args.test and dataset.test_table(args.test, test_id, args.sep)
     stack = {"layers": recipe.layers, "dataset": dataset, "test": test, "cv": cv}
     form = submission_form(test, dataset.classes, args.like) if test else None
-    return Inputs({**stack, "store": store, "seed": args.seed}, form)
+    return Inputs({**stack, "store": store, "seed": args.seed or 0, "nested": args.nested}, form)
+
+
+def read_rows(args: Namespace, id: str | None, drop: list[str]) -> tuple[Recipe, Dataset, Any]:
+    """The recipe, the training table, and how to split it."""
+    recipe = load_recipe(args.recipe or DEFAULT_RECIPE)
+    cv = _cv(recipe, args)
+    columns = args.target, id, drop
+    return (
+        recipe,
+        Dataset.from_csv(args.train, *columns, args.sep, fold_column=args.fold_column),
+        cv,
+    )
 
 
 def _id_columns(args: Namespace) -> tuple[str | None, str | None]:
@@ -50,10 +64,11 @@ def _id_columns(args: Namespace) -> tuple[str | None, str | None]:
 
 def _cv(recipe: Recipe, args: Namespace) -> Any:
     if recipe.cv is None:
-        return 5 if args.folds is None else args.folds
-    if args.folds not in (None, getattr(recipe.cv, "n_splits", None)):
+        return args.folds
+    if args.fold_column or args.folds not in (None, getattr(recipe.cv, "n_splits", None)):
+        flag = f"--fold-column {args.fold_column}" if args.fold_column else f"--folds {args.folds}"
         raise InputError(
-            f"--folds {args.folds} contradicts the [cv] of the recipe {args.recipe}. "
-            "Leave out --folds, or change the recipe."
+            f"{flag} contradicts the [cv] of the recipe {args.recipe}. Leave it out, or change "
+            "the recipe."
         )
     return recipe.cv

@@ -27,7 +27,7 @@ def train(client: Client, pools: Sequence[Pool], work: Work) -> XGBClassifier:
     target = work.target
     n_present = len(np.unique(target.codes))
     workers = [worker for pool in pools for worker in pool.slots]
-    n_rows, n_columns = len(target.codes), len(work.source.content) * len(target.classes)
+    n_rows, n_columns = len(target.codes), client.submit(blocks.width, work, pure=False).result()
     # Only workers that hold rows take part, so each is given some.
     n_blocks = min(n_rows, len(workers) * math.ceil(n_rows / len(workers) / CHUNK_ROWS))
     edges = np.linspace(0, n_rows, n_blocks + 1).astype(int).tolist()

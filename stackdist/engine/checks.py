@@ -11,7 +11,7 @@ import xgboost
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils import check_scalar
 
-from stackdist.blend import ModelWeights
+from stackdist.blend import Blender
 from stackdist.engine.worker.traits import estimators_in, steps_and_head
 from stackdist.errors import InputError, cause, suggestion
 from stackdist.tables.columns import first_text, text_columns
@@ -45,8 +45,11 @@ def check_estimator(name: str, estimator: Any) -> None:
 def check_reads_table(name: str, estimator: Any, features: pd.DataFrame, source: str) -> None:
     """A Pipeline or the user's own class may encode text; a bare library model cannot."""
     steps, head = steps_and_head(estimator)
-    if isinstance(head, ModelWeights):
-        raise InputError(f"Member {name!r} blends other members. Move it to a later layer.")
+    if isinstance(head, Blender):
+        raise InputError(
+            f"Member {name!r} blends other members, and cannot read the table. Move it to a later "
+            "layer, without 'raw' among its inputs."
+        )
     bare = not steps and len(list(estimators_in(head))) == 1
     library = type(head).__module__.split(".")
     if not bare or library[0] not in ("sklearn", "xgboost") or "dummy" in library:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from distributed import Client
+from distributed.system import MEMORY_LIMIT
 
 from stackdist.engine.schedule import Pool
 from stackdist.engine.worker.readiness import fault
 from stackdist.errors import InputError, cause
 
 CONNECT_SECONDS = 10
+USUAL_SHARE = 2 << 30  # bytes per core, for a worker with no memory limit
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Cluster:
     libraries: Mapping[str, str]  # and the versions that they must have
     cores: int | None = None  # for a local cluster, whose workers share them
     _checked: set[str] = field(default_factory=set)
+    _shares: dict[str, int] = field(default_factory=dict)
 
     def pools(self) -> list[Pool]:
         """The workers that are there now. Each newcomer is checked.
@@ -33,6 +36,17 @@ class Cluster:
         if self.cores is not None:
             return [Pool(self.cores, dict.fromkeys(threads, 1), squeezes=True)] if threads else []
         return [Pool(n, {worker: n}, squeezes=False) for worker, n in threads.items()]
+
+    def spare_bytes(self, worker: str) -> int:
+        """What a task may keep to save reading it again: a quarter of its share of memory."""
+        if self.cores is not None:
+            return MEMORY_LIMIT // self.cores // 4
+        if worker not in self._shares:
+            workers = self.client.scheduler_info(n_workers=-1)["workers"]
+            self._shares = {
+                w: (i["memory_limit"] or 0) // i["nthreads"] for w, i in workers.items()
+            }
+        return (self._shares.get(worker) or USUAL_SHARE) // 4
 
     def _check(self, workers: list[str]) -> None:
         try:

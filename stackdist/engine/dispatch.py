@@ -56,7 +56,7 @@ class Dispatcher:
 
     def _start(self, placed: Placed, pools: Sequence[Pool]) -> None:
         job = placed.job
-        call = self._jobs.call(job, placed.threads)
+        call = self._jobs.call(job, placed.threads, self._cluster.spare_bytes(placed.worker))
         if job.distributed:
             from stackdist.engine.boosting import train  # Slow to import, and seldom needed.
 

@@ -1,10 +1,11 @@
 """Why a member has fits to run, judged against the last run that had a member of its name."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from stackdist.engine.plan import Plan, State
+from stackdist.store.folder import RUNS
 from stackdist.store.keys import digest
 
 _CHANGES = {
@@ -35,14 +36,15 @@ class Step:
 
 def fingerprint(state: State) -> dict[str, Any]:
     """What a run's record keeps, so that a later plan can tell what changed."""
-    keys = list(state.keys.values())
+    if not (keys := list(state.keys.values())):
+        return {}
     whole = keys[0] | {"fold": [key["fold"] for key in keys]}
     return {part: digest(whole[part]) for part in _CHANGES} | {"libraries": whole["libraries"]}
 
 
 def explain(plan: Plan) -> list[Step]:
     unfitted = {s.node.name for s in plan.states.values() if len(s.fits) < len(s.folds)}
-    earlier = _last_fingerprints(unfitted, plan.data.store.runs())
+    earlier = _last_fingerprints(unfitted, plan.data.store.records(RUNS))
     steps = []
     for name, state in plan.states.items():
         before = earlier.get(name, {})
@@ -58,7 +60,23 @@ def explain(plan: Plan) -> list[Step]:
     return steps
 
 
+def with_outer_folds(steps: list[Step], outer_plans: Iterable[Plan]) -> list[Step]:
+    """The steps, with the fits of a nested run's outer folds counted in."""
+    for plan in outer_plans:
+        for place, (step, state) in enumerate(zip(steps, plan.states.values(), strict=True)):
+            left = len(state.folds) - len(state.fits)
+            steps[place] = replace(
+                step,
+                fits_stored=step.fits_stored + len(state.fits),
+                fits_to_run=step.fits_to_run + left,
+                reason="outer folds" if left and not step.fits_to_run else step.reason,
+            )
+    return steps
+
+
 def _reasons(state: State, before: Mapping[str, Any]) -> list[str]:
+    if state.node.given:
+        return ["stored" if state.node.given.origin else "imported"]
     if not state.opened:
         return ["waits for its inputs"]
     if len(state.fits) == len(state.folds):
@@ -73,7 +91,7 @@ def _last_fingerprints(names: set[str], runs: Iterable[dict[str, Any]]) -> dict[
     found: dict[str, Any] = {}
     for run in runs if names else ():
         for member in run["members"]:
-            if member["name"] in names:
+            if member["name"] in names and member["fingerprint"]:
                 found.setdefault(member["name"], member["fingerprint"])
         if len(found) == len(names):
             break

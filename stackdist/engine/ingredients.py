@@ -15,8 +15,20 @@ def of_table(content: str) -> Ingredients:
     return {"kind": "table", "content": content}
 
 
-def of_split(target: str, folds: Sequence[str]) -> Ingredients:
-    return {"kind": "split", "target": target, "folds": list(folds)}
+def of_split(target: str, folds: Mapping[int, str]) -> Ingredients:
+    """`folds` has each fold's digest, and last that of the rows of the refit."""
+    *crossed, refit = folds.values()
+    return {"kind": "split", "target": target, "folds": crossed, "refit": refit}
+
+
+def of_import(sources: Sequence[str], declared: str, rows: str) -> Ingredients:
+    made_from = {"sources": list(sources), "declared": declared, "rows": rows}
+    return {"kind": "import", "method": METHOD, **made_from}
+
+
+def of_rows(predictions: str, rows: str) -> Ingredients:
+    """Some rows of other predictions, or the same in another order."""
+    return {"kind": "rows", "method": METHOD, "of": predictions, "rows": rows}
 
 
 def of_fit(member: Mapping[str, Any], inputs: Sequence[str], target: str, fold: str) -> Ingredients:

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.worker import fitting, merging, searching
-from stackdist.engine.worker.sources import Source, Stacked
+from stackdist.engine.worker.sources import Joined, Source, Stacked, Table
+from stackdist.store.entries import Entry
 
 Kind = Literal["prepare", "fit", "predict", "search", "merge"]
 
@@ -55,41 +56,51 @@ class Jobs:
         active = [s for s in self.plan.states.values() if s.opened and not s.settled]
         return [*self._fits(active), *self._predictions(active), *self._merges(active)]
 
-    def call(self, job: Job, threads: int) -> tuple[Any, ...]:
+    def call(self, job: Job, threads: int, spare_bytes: int) -> tuple[Any, ...]:
         """The function that a worker runs for a job, then its arguments."""
         state, data = job.live[0], self.plan.data
         if job.kind == "merge":
             parts = state.fold_fits(), state.fold_tests(), state.oof, state.test
-            return merging.merge, data.store.root, state.node.name, data.split, *parts
-        work = self.work(job)
+            split = data.split(state.node.layer)
+            return merging.merge, data.store.root, state.node.name, split, *parts
+        work = self.work(job, spare_bytes)
         if job.kind == "prepare":
             return fitting.prepare, work, threads, len(job.live)
         if job.kind == "fit":
             return fitting.fit, work, threads, job.after and job.after.result
         if job.kind == "predict":
             return fitting.predict, work, threads, state.fits[job.fold]
-        fits = {(s.node.name, f): s.fits[f] for s in job.live for f in s.fits.keys() - s.tests}
+        fits = {(s.node.name, f): s.fits[f] for s in job.live for f in {*s.test_folds} - {*s.tests}}
         return searching.search, work, threads, fits
 
-    def work(self, job: Job) -> fitting.Work:
+    def work(self, job: Job, spare_bytes: int = 0) -> fitting.Work:
         state, data = job.live[0], self.plan.data
         source: Source = data.table
         test: Source | None = data.test_table
         if state.inputs:
-            source = Stacked(tuple(s.oof for s in state.inputs if s.oof), len(data.dataset))
-            tests = tuple(s.test for s in state.inputs if s.test)
-            test = Stacked(tests, len(data.test.features)) if data.test else None
-        searched_later = job.kind == "fit" and state.node.searches_table
+            raw, n_classes = state.node.inputs.raw, len(data.dataset.classes)
+
+            def beside(entries: list[Entry | None], n_rows: int, table: Table) -> Source:
+                stacked = Stacked(tuple(filter(None, entries)), n_rows, n_classes)
+                return Joined(stacked, table) if raw else stacked
+
+            source = beside([s.oof for s in state.inputs], len(data.dataset), data.table)
+            if data.test and data.test_table:
+                n_rows = len(data.test.features)
+                test = beside([s.test for s in state.inputs], n_rows, data.test_table)
+        searches = state.node.searches_table
+        predicts = job.kind == "search" if searches else job.fold in state.test_folds
         return fitting.Work(
             data.store.root,
             tuple(fitting.Order(s.node.name, s.node.payload, s.keys[job.fold]) for s in job.live),
             source,
-            test if job.fold in state.test_folds and not searched_later else None,
-            data.split,
+            test if predicts else None,
+            data.split(state.node.layer),
             job.fold,
             data.seed,
             state.node.float32,
             keep_model=not state.node.searches_table,
+            spare_bytes=spare_bytes,
         )
 
     def _claim(self, kind: Kind, state: State, fold: int = 0) -> bool:
@@ -102,11 +113,11 @@ class Jobs:
         for state in active:
             for fold in state.folds:
                 if fold not in state.fits and self._claim("fit", state, fold):
-                    families[state.node.family, fold, *state.inputs].append(state)
+                    families[state.node.family, fold, *_reads(state, fold)].append(state)
         fits = [Job("fit", members, key[1]) for key, members in families.items()]
 
         def prefix(job: Job) -> tuple[Any, ...]:
-            return job.members[0].node.prefix, job.fold, *job.members[0].inputs
+            return job.members[0].node.prefix, job.fold, *_reads(job.members[0], job.fold)
 
         sharers = Counter(map(prefix, fits))
         prepares: dict[tuple[Any, ...], Job] = {}
@@ -131,3 +142,8 @@ class Jobs:
 
     def _merges(self, active: Sequence[State]) -> list[Job]:
         return [Job("merge", [s]) for s in active if s.predicted and self._claim("merge", s)]
+
+
+def _reads(state: State, fold: int) -> tuple[Any, ...]:
+    """Equal for members whose fits on a fold see the same rows and columns."""
+    return state.keys[fold]["fold"], fold in state.test_folds, state.node.inputs.raw, *state.inputs

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from stackdist.engine import ingredients
 from stackdist.engine.data import Data
-from stackdist.engine.members import Node
+from stackdist.engine.nodes import Node
 from stackdist.engine.worker.outcome import Outcome
 from stackdist.engine.worker.sources import REFIT
 from stackdist.store.entries import Entry
@@ -20,7 +20,8 @@ class State:
 
     node: Node
     folds: list[int]  # every fit that it needs
-    test_folds: list[int]  # the fits that predict the test table
+    predicting: list[int]  # those that predict new rows
+    test_folds: list[int]  # the same, if there is a test table
     inputs: list["State"] = field(default_factory=list)
     keys: dict[int, ingredients.Ingredients] = field(default_factory=dict)
     fits: dict[int, Entry] = field(default_factory=dict)
@@ -32,7 +33,7 @@ class State:
 
     @property
     def opened(self) -> bool:
-        return bool(self.keys)
+        return bool(self.keys or self.node.given)
 
     @property
     def predicted(self) -> bool:
@@ -47,6 +48,9 @@ class State:
     def settled(self) -> bool:
         return self.done or self.failure is not None
 
+    def entries(self) -> list[Entry]:
+        return [*self.fits.values(), *self.tests.values(), *filter(None, [self.oof, self.test])]
+
     def fold_fits(self) -> list[Entry]:
         return [self.fits[fold] for fold in self.folds if fold != REFIT]
 
@@ -57,13 +61,13 @@ class State:
 class Plan:
     def __init__(self, nodes: list[Node], data: Data) -> None:
         self.data = data
-        self.states: dict[str, State] = {}
-        folds = list(range(len(data.folds)))
-        for node in nodes:
-            # The first layer averages its fold models; a later one is fitted once more.
-            needed, predicting = ([*folds, REFIT], [REFIT]) if node.inputs else (folds, folds)
-            self.states[node.name] = State(node, needed, predicting if data.test else [])
+        self.states = {node.name: self._state(node) for node in nodes}
+        self.stack = self.states[nodes[-1].name]
         self._advance()
+
+    def write(self) -> list[Entry]:
+        """Put all that its tasks read in the store."""
+        return self.data.write(self.stack.node.layer)
 
     def record(self, outcome: Outcome) -> None:
         for (name, fold), entry in outcome.fits.items():
@@ -78,13 +82,25 @@ class Plan:
             self._find_merged(self.states[name])
         self._advance()
 
+    def _state(self, node: Node) -> State:
+        if node.given:
+            return State(node, [], [], [], oof=node.given.oof, test=node.given.test)
+        folds = self.data.folds(node.layer)
+        crossed = list(range(len(folds)))
+        # Fold models that leave rows out altogether, such as the latest, would waste them.
+        refit = not folds.complete if node.refit is None else node.refit
+        needed, predicting = ([*crossed, REFIT], [REFIT]) if refit else (crossed, crossed)
+        return State(node, needed, predicting, predicting if self.data.test else [])
+
     def _advance(self) -> None:
         for state in self.states.values():
             if state.opened or state.failure:
                 continue
-            inputs = [self.states[name] for name in state.node.inputs]
+            inputs = [self.states[name] for name in state.node.inputs.members]
             failed = [each.node.name for each in inputs if each.failure]
-            if failed and (state.node.needs_all_inputs or len(failed) == len(inputs)):
+            if len(failed) < len(inputs):
+                failed = [name for name in failed if name in state.node.inputs.needed]
+            if failed:
                 state.failure = f"its input: it needs {failed[0]!r}, which failed."
             elif all(each.settled for each in inputs):
                 state.inputs = [each for each in inputs if each.done]
@@ -92,10 +108,11 @@ class Plan:
 
     def _open(self, state: State) -> None:
         data, store = self.data, self.data.store
-        inputs = [each.oof.content for each in state.inputs if each.oof] or [data.table_digest]
-        tests = [each.test.content for each in state.inputs if each.test] or [data.test_digest]
+        raw = state.node.inputs.raw
+        inputs = [each.oof.content for each in state.inputs if each.oof] + [data.table_digest] * raw
+        tests = [each.test.content for each in state.inputs if each.test] + [data.test_digest] * raw
         for fold in state.folds:
-            rows = "all" if fold == REFIT else data.fold_digests[fold]
+            rows = data.fold_digests(state.node.layer)[fold]
             key = ingredients.of_fit(state.node.description, inputs, data.target_digest, rows)
             state.keys[fold] = key
             fit = store.find(key)
@@ -113,6 +130,7 @@ class Plan:
         if not state.predicted:
             return
         store, tests = self.data.store, state.fold_tests()
-        state.oof = store.find(ingredients.of_oof(state.fold_fits(), self.data.fold_digests))
+        *folds, _ = self.data.fold_digests(state.node.layer).values()
+        state.oof = store.find(ingredients.of_oof(state.fold_fits(), folds))
         if tests:
             state.test = tests[0] if len(tests) == 1 else store.find(ingredients.of_mean(tests))

@@ -1,1 +1,5 @@
 """Models that stackdist fits in its own way. Knows no store and no Dask."""
+
+from stackdist.models.svm import PairwiseSVC
+
+__all__ = ["PairwiseSVC"]

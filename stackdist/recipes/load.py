@@ -15,6 +15,11 @@ from stackdist.recipes.objects import MAKERS, build, check_keys
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 MOST_GRID_POINTS = 1000
+_OPTIONS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("inputs", "stored"), (list | str, "a list of names")),
+    **dict.fromkeys(("distributed", "refit", "other_folds", "trusted"), (bool, "true or false")),
+    **dict.fromkeys(("oof", "test", "kind"), (str, "text in quotes")),
+}
 
 
 @dataclass(frozen=True)
@@ -48,31 +53,44 @@ def load_recipe(recipe: str | Path) -> Recipe:
         folders = (str(path.resolve().parent), str(Path.cwd()))
         sys.path += [folder for folder in folders if folder not in sys.path]
     cv = build(document["cv"], f"In {recipe}, [cv]") if "cv" in document else None
-    return Recipe([_layer(layer, str(recipe)) for layer in layers], cv)
+    return Recipe([_layer(layer, str(recipe), path.parent) for layer in layers], cv)
 
 
-def _layer(tables: dict[str, Any], recipe: str) -> dict[str, Member]:
+def _layer(tables: dict[str, Any], recipe: str, folder: Path) -> dict[str, Member]:
     members = {}
     for stem, table in tables.items():
-        for name, member in _members(stem, table, f"In {recipe}, member {stem!r}"):
+        for name, member in _members(stem, table, f"In {recipe}, member {stem!r}", folder):
             if name in members:
                 raise InputError(f"In {recipe}, two members are named {name!r}. Rename one.")
             members[name] = member
     return members
 
 
-def _members(stem: str, table: Any, where: str) -> Iterator[tuple[str, Member]]:
+def _members(stem: str, table: Any, where: str, folder: Path) -> Iterator[tuple[str, Member]]:
     """One member, or one for each point of its grid, named after the point's values."""
-    check_keys(table, (*MAKERS, "params", "grid", "inputs", "distributed"), where)
-    grid, inputs = table.pop("grid", {}), table.pop("inputs", None)
-    distributed = table.pop("distributed", None)
+    check_keys(table, (*MAKERS, "params", "grid", *_OPTIONS), where)
+    options = _options(table, where, folder)
+    if not table and options.keys() & {"oof", "stored"}:
+        yield stem, Member(**options)
+        return
+    grid = table.pop("grid", {})
     if not isinstance(grid, dict) or not all(isinstance(v, list) and v for v in grid.values()):
         raise InputError(f"{where}: `grid` must hold lists, such as {{ max_depth = [4, 8] }}.")
     if (points := math.prod(map(len, grid.values()))) > MOST_GRID_POINTS:
         raise InputError(f"{where}: its grid has {points:,} points. Keep to {MOST_GRID_POINTS:,}.")
-    if not isinstance(inputs, list | str | None) or not isinstance(distributed, bool | None):
-        raise InputError(f"{where}: `inputs` is a list of names, and `distributed` true or false.")
     for point in itertools.product(*map(enumerate, grid.values())):
         words = [i + 1 if isinstance(value, dict | list) else value for i, value in point]
         estimator = build(table, where, dict(zip(grid, (v for _, v in point), strict=True)))
-        yield "_".join(map(str, [stem, *words])), Member(estimator, inputs, distributed)
+        yield "_".join(map(str, [stem, *words])), Member(estimator, **options)
+
+
+def _options(table: dict[str, Any], where: str, folder: Path) -> dict[str, Any]:
+    """Take `Member`'s options out of a table. Files are beside the recipe, or else here."""
+    options = {key: table.pop(key) for key in _OPTIONS if key in table}
+    for key, value in options.items():
+        if not isinstance(value, _OPTIONS[key][0]):
+            raise InputError(f"{where}: `{key}` must be {_OPTIONS[key][1]}.")
+    for key in options.keys() & {"oof", "test"}:
+        if (folder / options[key]).is_file():
+            options[key] = folder / options[key]
+    return options

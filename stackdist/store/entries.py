@@ -1,6 +1,6 @@
 """Entries: `entries/<key>/<attempt>/`, whose receipt is written last. No receipt, no result.
 
-Nothing is overwritten or deleted. Each attempt has a folder of its own, so a task that runs
+Nothing is overwritten. Each attempt has a folder of its own, so a task that runs
 twice, or two jobs in one store, cannot collide.
 """
 
@@ -23,6 +23,7 @@ from stackdist.store.keys import array_digest, digest, file_digest
 from stackdist.tables.files import flush, replacing
 
 RECEIPT, MODEL, TABLE, PREDICTIONS = "receipt.json", "model.pkl", "table.arrow", "predictions"
+MODEL_REMOVED = "model.removed"  # `gc` leaves this, so that the model is not missed as damage.
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ import pandas as pd
 
 from stackdist.errors import InputError, listing, suggestion
 
+MOST_FOLDS = 100
+ROW = "row"  # The id column that a table without ids is given in a file of predictions.
+
 
 def folded(name: object) -> str:
     """What is left of a name or label without the ways in which people type it differently."""
@@ -62,6 +65,25 @@ def checked_ids(column: pd.Series, source: str) -> pd.Series:
             "does not identify rows, name another with --id or leave it out with --drop."
         )
     return column
+
+
+def row_ids(ids: pd.Series | None, n_rows: int) -> pd.Series:
+    """A table's ids, or else its row numbers from 0."""
+    return pd.Series(np.arange(n_rows), name=ROW) if ids is None else ids
+
+
+def fold_numbers(column: pd.Series, source: str) -> pd.Series:
+    """A fold column as 0, 1, ... in the order of its values. As in scikit-learn, -1 only trains."""
+    check_filled(column, "fold", source, "Give every row a fold, or -1 if it only trains.")
+    numbers = pd.to_numeric(column.astype("str"), errors="coerce")
+    values = column.map(folded) if numbers.isna().any() else numbers
+    codes, folds = pd.factorize(values.mask(numbers == -1), sort=True)
+    if not 1 + (codes.min() == 0) <= len(folds) <= MOST_FOLDS:
+        raise InputError(
+            f"The fold column {column.name!r} of {source} gives {len(folds):,} folds "
+            f"({listing(column.unique(), 3)}). Name a column with 2 to {MOST_FOLDS} values."
+        )
+    return pd.Series(codes, name=column.name)
 
 
 def text_columns(frame: pd.DataFrame) -> list[str]:

@@ -13,6 +13,7 @@ from stackdist.tables.columns import (
     checked_ids,
     find_column,
     first_text,
+    fold_numbers,
     require_column,
     row_numbers,
     text_columns,
@@ -45,6 +46,7 @@ class Dataset:
     dropped: tuple[str, ...]
     columns: tuple[str, ...]  # all that the table had, features or not
     source: str
+    folds: pd.Series | None = None  # each row's fold from 0, or -1, where a column gave them
 
     @classmethod
     def from_frame(
@@ -54,9 +56,10 @@ class Dataset:
         id: str | None = None,
         drop: Sequence[str] = (),
         *,
+        fold_column: str | None = None,
         source: str = "the training table",
     ) -> "Dataset":
-        """Every column but `target`, `id` and those in `drop` is a feature.
+        """Every column but `target`, `id`, `fold_column` and those in `drop` is a feature.
 
         Without `id`, a column called id in any letter case is the id column.
         """
@@ -64,6 +67,13 @@ class Dataset:
         target = require_column(target, frame.columns, "the target", source)
         drop = [drop] if isinstance(drop, str) else drop
         dropped = [require_column(name, frame.columns, "to drop", source) for name in drop]
+        folds = None
+        if fold_column is not None:
+            fold_column = require_column(fold_column, frame.columns, "the folds", source)
+            if fold_column == target:
+                raise InputError(f"Column {target!r} cannot be both the target and the folds.")
+            folds = fold_numbers(frame[fold_column], source)
+            dropped.append(fold_column)
         rest = [name for name in frame.columns if name != target and name not in dropped]
         if id is None:
             id = find_column("id", rest)
@@ -76,7 +86,8 @@ class Dataset:
         classes, codes = encode_target(frame[target], source)
         ids = None if id is None else checked_ids(frame[id], source)
         _check_finite(features, source)
-        return cls(features, codes, classes, target, ids, (*dropped,), (*frame.columns,), source)
+        columns = (*frame.columns,)
+        return cls(features, codes, classes, target, ids, (*dropped,), columns, source, folds)
 
     @classmethod
     def from_csv(
@@ -86,6 +97,8 @@ class Dataset:
         id: str | None = None,
         drop: Sequence[str] = (),
         sep: str | None = None,
+        *,
+        fold_column: str | None = None,
     ) -> "Dataset":
         """As `from_frame`. In a file with no header, columns are positions: 0, 1, ... or -1."""
         file = open_csv(path, sep, expect=[str(target), str(id or "id")])
@@ -104,10 +117,16 @@ class Dataset:
             )
         target = require_column(target, file.columns, "the target", str(path))
         text = [target, *filter(None, [find_column(id or "id", file.columns)])]
-        return cls.from_frame(file.read(text), target, id, drop, source=str(path))
+        frame = file.read(text)
+        return cls.from_frame(frame, target, id, drop, fold_column=fold_column, source=str(path))
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """These rows as a table of their own, with all the classes and no ids."""
+        features = self.features.iloc[rows].reset_index(drop=True)
+        return replace(self, features=features, codes=self.codes[rows], ids=None, folds=None)
 
     def test_table(
         self, test: pd.DataFrame | str | Path, id: str | None = None, sep: str | None = None

@@ -1,5 +1,9 @@
 """The target column as class codes, with the one class order that every prediction follows."""
 
+from collections.abc import Iterable
+from itertools import takewhile
+from os.path import commonprefix
+
 import numpy as np
 import pandas as pd
 
@@ -59,6 +63,21 @@ def class_position(label: object, classes: np.ndarray) -> int | None:
         found = [i for i, each in enumerate(classes) if spelling(each) == spelling(label)]
         if len(found) == 1:
             return found[0]
+    return None
+
+
+def class_columns(names: Iterable[object], classes: np.ndarray) -> np.ndarray | None:
+    """Each class's place among column names, which may share a prefix. None if one has none.
+
+    >>> class_columns(["p_Yes", "p_No"], np.array(["no", "yes"])).tolist()
+    [1, 0]
+    """
+    texts = [str(name) for name in names]
+    for cut in range(len(commonprefix(texts)) + 1 if len(texts) == len(classes) else 0):
+        found = (class_position(text[cut:], classes) for text in texts)
+        places = list(takewhile(lambda place: place is not None, found))
+        if len(set(places)) == len(classes):
+            return np.argsort(np.array(places))
     return None
 
 

@@ -14,6 +14,7 @@ from stackdist.errors import InputError, listing
 from stackdist.tables.columns import checked_ids
 from stackdist.tables.dataset import TestTable
 from stackdist.tables.files import replacing
+from stackdist.tables.joins import positions
 from stackdist.tables.labels import class_position
 from stackdist.tables.read import CsvFile, is_unnamed, open_csv
 
@@ -86,10 +87,7 @@ def _rows_by_id(ids: pd.Series, test: TestTable, like: str) -> np.ndarray:
             f"{test.source} has no id column to match with {ids.name!r} in {like}. "
             "Name one with id=, or write the submission without a sample."
         )
-    test_ids = pd.Index(test.ids.astype("str"))
-    numeric = test.ids.dtype.kind in "iuf"
-    wanted = pd.Index(pd.to_numeric(ids, errors="coerce") if numeric else ids)
-    rows = (pd.Index(test.ids) if numeric else test_ids).get_indexer(wanted)
+    test_ids, rows = test.ids.astype("str"), positions(ids, test.ids)
     unused = np.ones(len(test_ids), bool)
     unused[rows[rows >= 0]] = False
     if (rows < 0).any() or unused.any():

@@ -5,7 +5,7 @@ would have got alone.
 """
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.utils import check_array
 
-from stackdist.blend import ModelWeights
+from stackdist.blend import Blender
 from stackdist.engine.worker.traits import TREES, is_neighbours, needs_codes, rounds_parameter
 from stackdist.models.neighbours import Neighbours, Vote
 from stackdist.tables.metrics import FLOOR
@@ -56,16 +56,16 @@ def transform(steps: Sequence[Any], X: Any) -> Any:
 
 
 def fit_heads(
-    heads: Sequence[Any], X: Any, target: Target, ranks: np.ndarray
+    heads: Sequence[Any], X: Any, target: Target, tie_order: Callable[[], np.ndarray]
 ) -> tuple[list[Any], np.ndarray]:
     """The fitted heads, and the class code of each column that they predict."""
     head = heads[0]
-    present, first_rows = np.unique(target.codes, return_index=True)
-    if isinstance(head, ModelWeights):
+    if isinstance(head, Blender):
         head.set_params(n_classes=len(target.classes)).fit(X, target.codes)
         return [head] * len(heads), np.arange(len(target.classes))
+    present, first_rows = np.unique(target.codes, return_index=True)
     if is_neighbours(head):
-        return _fit_neighbours(heads, X, target.gapless(), ranks.argsort()), present
+        return _fit_neighbours(heads, X, target.gapless(), tie_order()), present
     if rounds := rounds_parameter(head):
         counts = [getattr(each, rounds) or each.get_num_boosting_rounds() for each in heads]
         head = heads[int(np.argmax(counts))]

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from stackdist.blend import ModelWeights
+from stackdist.blend import Blender
 from stackdist.engine import ingredients
 from stackdist.engine.worker import family
 from stackdist.engine.worker.budget import Cost, budget
 from stackdist.engine.worker.outcome import Outcome, fold_name
-from stackdist.engine.worker.sources import REFIT, Source, Split
+from stackdist.engine.worker.sources import REFIT, Source, Split, Stacked
 from stackdist.engine.worker.traits import steps_and_head
 from stackdist.store.entries import PREDICTIONS, Entry, commit
 from stackdist.store.keys import digest
@@ -46,10 +46,16 @@ class Work:
     seed: int
     float32: bool
     keep_model: bool
+    spare_bytes: int  # what a blender may keep of its rows between passes
 
     @property
     def names(self) -> list[str]:
         return [order.name for order in self.orders]
+
+    def tie_order(self) -> np.ndarray:
+        """The training rows, in the order in which equidistant neighbours win."""
+        ranks = family.tie_ranks(len(self.split.codes), self.seed)
+        return ranks[self.split.train(self.fold)].argsort()
 
     @property
     def target(self) -> family.Target:
@@ -92,11 +98,12 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
         members = [steps_and_head(unpack(order.payload)) for order in work.orders]
         steps, heads = members[0][0], [trained or head for _, head in members]
         with budget(threads, [*steps, *heads]) as cost:
-            rows = copy.deepcopy(shared) or _prepared(work, steps, train=trained is None)
+            blends = isinstance(heads[0], Blender) and not steps
+            rows = copy.deepcopy(shared) or _prepared(work, steps, trained is None and not blends)
+            if blends and isinstance(work.source, Stacked):
+                rows.train = work.source.for_blender(work.split.train(work.fold), work.spare_bytes)
             if trained is None:
-                ranks = family.tie_ranks(len(work.split.codes), work.seed)
-                ranks = ranks[work.split.train(work.fold)]
-                heads, columns = family.fit_heads(heads, rows.train, target, ranks)
+                heads, columns = family.fit_heads(heads, rows.train, target, work.tie_order)
             else:
                 columns = np.unique(target.codes)
             rows.train = None
@@ -111,7 +118,7 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
     written: dict[str, Entry] = {}  # One member may be there under two names.
     for order, head, values, pickle in zip(work.orders, heads, oof, pickles, strict=True):
         if (key := digest(order.ingredients)) not in written:
-            weights = {"weights": head.weights_.tolist()} if isinstance(head, ModelWeights) else {}
+            weights = {"weights": head.weights_.tolist()} if blends else {}
             arrays = {} if values is None else {PREDICTIONS: values}
             facts = {**vars(cost), "threads": threads, **weights}
             written[key] = commit(work.root, order.ingredients, arrays, model=pickle, facts=facts)

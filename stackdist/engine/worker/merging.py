@@ -20,15 +20,19 @@ def merge(
     oof: Entry | None,
     test: Entry | None,
 ) -> Outcome:
-    """Write whichever of `oof` and `test` is missing. Both are means over folds."""
+    """Write whichever of `oof` and `test` is missing. Both are means over folds.
+
+    A row that no fold validates is NaN, and is never read.
+    """
     if oof is None:
         total = np.zeros((len(split.codes), len(split.classes)))
         times = np.zeros((len(total), 1))
         for fold, fit in enumerate(fits):
             total[split.valid(fold)] += fit.array()
             times[split.valid(fold)] += 1
-        key = ingredients.of_oof(fits, split.entry.receipt()["ingredients"]["folds"])
-        oof = commit(root, key, {PREDICTIONS: (total / times).astype(np.float32)})
+        key = ingredients.of_oof(fits, split.fold_digests)
+        total /= np.where(times, times, np.nan)
+        oof = commit(root, key, {PREDICTIONS: total.astype(np.float32)})
     if test is None and tests:
         mean = np.asarray(
             sum(each.array().astype(float) for each in tests) / len(tests), np.float32

@@ -6,14 +6,16 @@ What a reference hands out is the caller's own copy, so an estimator may change 
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stackdist.blend.pieces import Streamed, streamed
 from stackdist.store.arrays import CHUNK_ROWS
 from stackdist.store.entries import Entry
+from stackdist.tables.folds import Folds
 
 REFIT = -1  # In place of a fold's number: the fit on all rows.
 _loading = threading.RLock()  # Tasks that start together would each load the table.
@@ -25,7 +27,11 @@ class Split:
 
     entry: Entry
 
-    @property
+    @cached_property
+    def fold_digests(self) -> list[str]:
+        return self.entry.receipt()["ingredients"]["folds"]
+
+    @cached_property
     def classes(self) -> np.ndarray:
         return np.array(self.entry.receipt()["facts"]["classes"])
 
@@ -34,10 +40,14 @@ class Split:
         return _indices(self.entry, "codes")
 
     def train(self, fold: int) -> np.ndarray:
-        return np.arange(len(self.codes)) if fold == REFIT else _indices(self.entry, f"train{fold}")
+        return _indices(self.entry, f"train{fold}")
 
     def valid(self, fold: int) -> np.ndarray:
         return _indices(self.entry, f"valid{fold}")
+
+    def folds(self) -> Folds:
+        numbers = range(len(self.fold_digests))
+        return Folds(tuple((self.train(n), self.valid(n)) for n in numbers), self.train(REFIT))
 
 
 @dataclass(frozen=True)
@@ -64,31 +74,64 @@ class Stacked:
 
     entries: tuple[Entry, ...]
     n_rows: int
+    n_classes: int
 
     @property
     def content(self) -> tuple[str, ...]:
         return tuple(entry.content for entry in self.entries)
 
     def take(self, rows: np.ndarray, float32: bool) -> np.ndarray:
-        taken = None
+        shape = len(rows), len(self.entries), self.n_classes
+        taken = np.empty(shape, np.float32 if float32 else float)
         chunks = rows // CHUNK_ROWS
         for chunk in np.unique(chunks):
             start, here = int(chunk) * CHUNK_ROWS, chunks == chunk
-            parts = [entry.array(start=start, stop=start + CHUNK_ROWS) for entry in self.entries]
-            block = np.hstack([part[rows[here] - start] for part in parts])
-            if taken is None:
-                taken = np.empty((len(rows), block.shape[1]), np.float32 if float32 else float)
-            taken[here] = block
-        assert taken is not None
-        return taken
+            places, within = np.flatnonzero(here), rows[here] - start
+            for member, entry in enumerate(self.entries):
+                taken[places, member] = entry.array(start=start, stop=start + CHUNK_ROWS)[within]
+        return taken.reshape(len(rows), -1)
 
     def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[np.ndarray]:
-        rows = np.arange(self.n_rows) if rows is None else rows
-        for start in range(0, len(rows), CHUNK_ROWS):
-            yield self.take(rows[start : start + CHUNK_ROWS], float32)
+        for part in _by_chunk(np.arange(self.n_rows) if rows is None else rows):
+            yield self.take(part, float32)
+
+    def for_blender(self, rows: np.ndarray, spare_bytes: int) -> Streamed:
+        parts, n_columns = _by_chunk(rows), len(self.entries) * self.n_classes
+        sizes = [len(part) for part in parts]
+        return streamed(lambda n: self.take(parts[n], True), sizes, n_columns, spare_bytes)
 
 
-Source = Table | Stacked
+@dataclass(frozen=True)
+class Joined:
+    """Members' predictions, and then the user's features."""
+
+    stacked: Stacked
+    table: Table
+
+    @property
+    def content(self) -> tuple[str, ...]:
+        return *self.stacked.content, *self.table.content
+
+    def take(self, rows: np.ndarray | None, float32: bool) -> Any:
+        rows = np.arange(self.stacked.n_rows) if rows is None else rows
+        predictions, features = self.stacked.take(rows, float32), self.table.take(rows, float32)
+        if float32:
+            return np.hstack([predictions, features])
+        # Members' own names are in no key, so they cannot be given to an estimator.
+        shape = len(self.stacked.entries), self.stacked.n_classes
+        names = [f"input{member}_class{code}" for member, code in np.ndindex(shape)]
+        return pd.concat([pd.DataFrame(predictions, features.index, names), features], axis=1)
+
+    def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[Any]:
+        yield self.take(rows, float32)
+
+
+Source = Table | Stacked | Joined
+
+
+def _by_chunk(rows: np.ndarray) -> list[np.ndarray]:
+    """A later layer's rows are sorted, so each run of them lies in one chunk."""
+    return np.split(rows, np.flatnonzero(np.diff(rows // CHUNK_ROWS)) + 1)
 
 
 @lru_cache(maxsize=2)

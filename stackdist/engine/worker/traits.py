@@ -18,6 +18,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBModel
 
+from stackdist.blend import Blender
+from stackdist.models import PairwiseSVC
+
 # These convert to float32 themselves, and scan one column at a time while fitting.
 TREES = (
     DecisionTreeClassifier,
@@ -60,7 +63,7 @@ def takes_float32(head: Any) -> bool:
     if type(head) is XGBClassifier:
         by_name = (head.monotone_constraints, head.interaction_constraints, head.feature_types)
         return all(each is None for each in by_name)
-    return type(head) in TREES
+    return type(head) in TREES or isinstance(head, Blender)
 
 
 def can_distribute(estimator: Any) -> bool:
@@ -73,7 +76,9 @@ def can_distribute(estimator: Any) -> bool:
 
 
 def uses_threads(head: Any) -> bool:
-    return type(head) not in (DecisionTreeClassifier, GradientBoostingClassifier, SVC)
+    """A blender is kept to one, so that the order of its sums never changes."""
+    serial = type(head) in (DecisionTreeClassifier, GradientBoostingClassifier, SVC, PairwiseSVC)
+    return not serial and not isinstance(head, Blender)
 
 
 def is_neighbours(head: Any) -> bool:

@@ -1,0 +1,135 @@
+"""Layers as the user wrote them -> `Node`s in layer order, each knowing what it reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from stackdist.blend import FixedBlend, ModelWeights
+from stackdist.engine.data import Data
+from stackdist.engine.library.imports import imported_member
+from stackdist.engine.library.stored import stored_members
+from stackdist.engine.members import RAW, Layers, Member, as_names, matching
+from stackdist.engine.nodes import Inputs, Node, fitted_node
+from stackdist.engine.worker.traits import estimators_in
+from stackdist.errors import InputError, suggestion
+
+_OPTIONS = {
+    "estimator": ("inputs", "distributed", "refit"),
+    "oof": ("test", "kind", "other_folds", "trusted"),
+    "stored": (),
+}
+Groups = dict[str, list[str]]  # the nodes that each of the user's names stands for
+
+
+def arrange(layers: Layers, data: Data, notes: list[str]) -> list[Node]:
+    """The last node is the stack. A last layer of several members gets a blend on top."""
+    first, *later = _members(layers)
+    nodes, groups = _first_layer(first, later, data, notes)
+    if len(later[-1] if later else nodes) > 1:
+        name = "blend"
+        while name in groups or any(name in layer for layer in later):
+            name += "_"
+        later.append({name: Member(ModelWeights())})
+    for number, layer in enumerate(later, 2):
+        previous = [node.name for node in nodes if node.layer == number - 1]
+        for name, member in layer.items():
+            inputs = _inputs(name, member, previous, groups)
+            nodes.append(fitted_node(name, member, number, inputs, data))
+        groups |= {name: [name] for name in layer}
+    return nodes
+
+
+def _members(layers: Layers) -> list[dict[str, Member]]:
+    if not (isinstance(layers, Sequence) and layers) or not all(
+        isinstance(layer, Mapping) and layer for layer in layers
+    ):
+        raise InputError(
+            "The layers must be a list of dicts from name to member, none of them empty, "
+            "such as [{'rf': rf, 'xgb': xgb}, {'final': ModelWeights()}]."
+        )
+    seen = set()
+    for name in (name for layer in layers for name in layer):
+        if not isinstance(name, str) or name in seen:
+            raise InputError(f"The member name {name!r} is used twice, or is not text. Rename it.")
+        seen.add(name)
+    return [{n: _member(n, each, i == 0) for n, each in x.items()} for i, x in enumerate(layers)]
+
+
+def _member(name: str, given: Any, first_layer: bool) -> Member:
+    member = given if isinstance(given, Member) else Member(given)
+    values = {f.name: (getattr(member, f.name), f.default) for f in fields(member)}
+    said = [k for k, (v, usual) in values.items() if v is not usual and (not usual or v != usual)]
+    what = next((key for key in _OPTIONS if key in said), None)
+    if what is None:
+        raise InputError(f"Member {name!r} is empty. Give it an estimator, `oof` or `stored`.")
+    if stray := [key for key in said if key not in (what, *_OPTIONS[what])]:
+        raise InputError(f"Member {name!r} cannot have both `{what}` and `{stray[0]}`. Remove one.")
+    if what != "estimator" and not first_layer:
+        raise InputError(f"Member {name!r} has `{what}`, which is for the first layer. Move it.")
+    if member.inputs is not None and first_layer and as_names(member.inputs) != [RAW]:
+        raise InputError(
+            f"Member {name!r} has `inputs`, which must name members of earlier layers. "
+            "Move it to a later layer, or remove `inputs`."
+        )
+    return member
+
+
+def _first_layer(
+    layer: Mapping[str, Member], later: Layers, data: Data, notes: list[str]
+) -> tuple[list[Node], Groups]:
+    """Stored members come last, so that those which the layer has already are passed over."""
+    found = {
+        name: [fitted_node(name, member, 1, Inputs(), data)]
+        for name, member in layer.items()
+        if member.estimator is not None
+    }
+    for name, member in layer.items():
+        if member.oof is not None:
+            found[name] = imported_member(name, member, data, notes)
+    taken = {name for each in (layer, *later) for name in each} | {RAW}
+    for name, member in layer.items():
+        if member.stored is not None:
+            have = [node for nodes in found.values() for node in nodes]
+            found[name] = stored_members(as_names(member.stored), have, taken, data, notes)
+    nodes = [node for name in layer for node in found[name]]
+    if not nodes:
+        raise InputError(" ".join(["The first layer has no members.", *notes]))
+    groups = {name: [node.name for node in found[name]] for name in layer}
+    return nodes, groups | {node.name: [node.name] for node in nodes}
+
+
+def _inputs(name: str, member: Member, previous: list[str], groups: Groups) -> Inputs:
+    """A member needs the inputs that it names in full, and all if it has a weight for each."""
+    weights = [e.weights for e in estimators_in(member.estimator) if isinstance(e, FixedBlend)]
+    weights = [each for each in weights if each is not None]
+    asked = member.inputs
+    if asked is None and weights and isinstance(weights[0], Mapping):
+        asked = list(weights[0])
+    if asked is None:
+        return Inputs(tuple(previous), frozenset(previous if weights else ()), raw=False)
+    words = as_names(asked)
+    raw = RAW in words and RAW not in groups
+    read = [n for word in words if not (raw and word == RAW) for n in _named(name, word, groups)]
+    if not read and not raw:
+        raise InputError(
+            f"Member {name!r} has `inputs`, which must name members of earlier layers. "
+            "Name some, or remove `inputs`."
+        )
+    return Inputs(
+        tuple(dict.fromkeys(read)), frozenset(read if weights else {*read} & {*words}), raw
+    )
+
+
+def _named(reader: str, word: str, groups: Groups) -> list[str]:
+    matches = matching(word, (name for name, nodes in groups.items() if nodes == [name]))
+    if found := groups.get(word, matches):
+        return found
+    if word in groups:
+        raise InputError(
+            f"Member {reader!r} reads {word!r}, which is left out as leaked or matches nothing "
+            "stored. Take it out of the inputs."
+        )
+    raise InputError(
+        f"Member {reader!r} reads {word!r}, which is in no earlier layer. "
+        f"{suggestion(word, [*groups, RAW])}"
+    )

@@ -1,0 +1,122 @@
+"""`stored` members: this store's imports, and the first layers of its finished runs.
+
+A fitted member's `origin` is kept in the record of every run that uses it. It says what the member
+read, so that it is taken only while those columns are as they were.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+import pandas as pd
+
+from stackdist.engine import ingredients
+from stackdist.engine.data import Data
+from stackdist.engine.library.imports import as_given, leak_note, registered
+from stackdist.engine.members import matching
+from stackdist.engine.nodes import Given, Node
+from stackdist.errors import InputError, listing, suggestion
+from stackdist.store.folder import IMPORTS, RUNS
+from stackdist.store.keys import digest, frame_digest
+
+Candidate = tuple[str, Callable[[], Given]]  # The function's InputError is why it is left out.
+
+
+def identity(node: Node, data: Data) -> str:
+    """Equal for the same first-layer member, whether it is fitted now or was stored."""
+    if node.given is None:
+        inputs, fold = [data.table_digest], data.fold_digests()[0]
+        return digest(ingredients.of_fit(node.description, inputs, data.target_digest, fold))
+    return node.given.origin["identity"] if node.given.origin else node.given.oof.content
+
+
+def stored_members(
+    patterns: Sequence[str], have: Sequence[Node], taken: set[str], data: Data, notes: list[str]
+) -> list[Node]:
+    """Those that match and are not among `have`, in an order that later runs will repeat."""
+    own = {identity(node, data) for node in have}
+    candidates = [*_imports(data), *_fitted(data, own)]
+    _check_patterns(
+        patterns, [name for name, _ in candidates] + [n.name for n in have], data, notes
+    )
+    wanted = {name for each in patterns for name in matching(each, (n for n, _ in candidates))}
+    found: dict[str, tuple[str, Given]] = {}
+    reasons: dict[str, list[str]] = {}
+    for name, make in sorted(candidates, key=lambda candidate: candidate[0]):
+        try:
+            if name in wanted and (given := make()).oof.content not in own:
+                found.setdefault(given.oof.content, (name, given))
+        except InputError as error:
+            reasons.setdefault(str(error), []).append(name)
+    notes += [f"Stored {listing(names)} left out: {why}" for why, names in reasons.items()]
+    uses = Counter([*taken, *(node.name for node in have), *(name for name, _ in found.values())])
+    ordered = sorted(found.values(), key=lambda pair: (pair[0], pair[1].oof.content))
+    return [
+        Node(name if uses[name] == 1 else f"{name}@{given.oof.content[:6]}", given=given)
+        for name, given in ordered
+    ]
+
+
+def _check_patterns(
+    patterns: Sequence[str], names: list[str], data: Data, notes: list[str]
+) -> None:
+    for pattern in patterns:
+        if matching(pattern, names):
+            continue
+        others = data.store.record_paths(RUNS) or data.store.record_paths(IMPORTS)
+        problem = f"No stored member matches {pattern!r} for these rows, target and folds."
+        if names:
+            problem += f" {suggestion(pattern, names)}"
+        elif others:
+            problem += " Give the --folds, --seed or [cv] that the store's runs had."
+        if not set(pattern) & set("*?["):
+            raise InputError(problem)
+        notes.append(problem)
+
+
+def _imports(data: Data) -> Iterator[Candidate]:
+    replaced = {record["name"] for record in data.imports}  # by this run's own
+    for name, record in registered(data).items():
+        if name not in replaced:
+            yield name, partial(_import, record, data)
+
+
+def _import(record: Mapping[str, Any], data: Data) -> Given:
+    if record["leaked"]:
+        raise InputError(leak_note(record["name"]))
+    return as_given(record, data)
+
+
+def _fitted(data: Data, own: set[str]) -> Iterator[Candidate]:
+    origins: dict[str, list[dict[str, Any]]] = {}
+    for run in data.store.records(RUNS):
+        for member in run["members"] if run.get("task") == data.task_digest else ():
+            if (origin := member["origin"]) and origin["identity"] not in own:
+                columns = run["features"][origin["table"]]
+                origins.setdefault(origin["identity"], []).append(origin | {"columns": columns})
+
+    @cache
+    def content(columns: tuple[str, ...], of_test: bool) -> str:
+        table: pd.DataFrame = (data.test if of_test and data.test else data.dataset).features
+        return frame_digest(table[list(columns)])
+
+    for newest_first in origins.values():
+        yield newest_first[0]["name"], partial(_still_valid, newest_first, content, data)
+
+
+def _still_valid(origins: Sequence[dict[str, Any]], content: Callable, data: Data) -> Given:
+    origin, columns = origins[0], tuple(origins[0]["columns"])
+    if gone := [name for name in columns if name not in data.dataset.features]:
+        raise InputError(f"It read {listing(gone)}, which is no longer a feature.")
+    if content(columns, False) != origin["table"]:
+        raise InputError("The values of the features that it read have changed.")
+    if data.test is None:
+        return Given(data.store.entry(origin["oof"]), None, origin)
+    for origin in origins:
+        if origin["test_table"] == content(columns, True):
+            return Given(data.store.entry(origin["oof"]), data.store.entry(origin["test"]), origin)
+    raise InputError(
+        f"It has not predicted {data.test.source}. Run its own recipe with that test table, "
+        "which costs no fits."
+    )

@@ -1,0 +1,67 @@
+"""The whole stack once more for each outer fold, on a table that lacks that fold's rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stackdist.engine import ingredients
+from stackdist.engine.data import Data
+from stackdist.engine.nodes import Given, Node
+from stackdist.engine.plan import Plan, State
+from stackdist.errors import InputError
+from stackdist.store.entries import PREDICTIONS, Entry
+from stackdist.store.keys import array_digest
+from stackdist.tables.dataset import TestTable
+from stackdist.tables.folds import Folds
+
+
+@dataclass(frozen=True)
+class Outer:
+    """A finished outer fold. Its members' test predictions are for the rows that it validates."""
+
+    states: Mapping[str, State]
+    data: Sequence[Entry]
+
+
+def check_nesting(plan: Plan) -> None:
+    """Refuse now what `outer_plans` would refuse after the first fits."""
+    data, given = plan.data, [name for name, state in plan.states.items() if state.node.given]
+    if given and not data.folds().complete:
+        raise InputError(
+            f"Member {given[0]!r} cannot be refitted, and has no predictions for the rows that "
+            "the folds never validate. Leave it out, or run without --nested."
+        )
+    for train, _ in data.folds().splits:
+        folds = _inner_folds(np.sort(train), data)
+        for _ in range(1, plan.stack.node.layer):
+            folds = folds.above(data.dataset.codes[np.sort(train)], data.seed)
+
+
+def outer_plans(plan: Plan) -> Iterator[Plan]:
+    data, nodes = plan.data, [state.node for state in plan.states.values()]
+    for train, valid in data.folds().splits:
+        train = np.sort(train)
+        test = TestTable(data.dataset.take(valid).features, None, None, "an outer fold")
+        inner = Data(
+            data.store, data.dataset.take(train), test, _inner_folds(train, data), data.seed
+        )
+        yield Plan([_cut(node, train, valid, data) for node in nodes], inner)
+
+
+def _inner_folds(train: np.ndarray, data: Data) -> Folds:
+    return data.folds().inside(train, data.dataset.codes, data.seed)
+
+
+def _cut(node: Node, train: np.ndarray, valid: np.ndarray, data: Data) -> Node:
+    """Given predictions cannot be made again, so their out-of-fold rows serve for both parts."""
+    if node.given is None:
+        return node
+    oof, values = node.given.oof, node.given.oof.array()
+    inside, outside = (
+        data.store.keep(
+            ingredients.of_rows(oof.content, array_digest(rows)), {PREDICTIONS: values[rows]}
+        )
+        for rows in (train, valid)
+    )
+    return replace(node, given=Given(inside, outside))

@@ -1,0 +1,90 @@
+"""From a finished plan to a `Run`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from stackdist.engine.nested import Outer
+from stackdist.engine.plan import Plan, State
+from stackdist.engine.worker.sources import REFIT
+from stackdist.errors import listing
+from stackdist.results.record import run_record
+from stackdist.results.run import MemberResult, Run
+from stackdist.results.scoring import Scorer
+from stackdist.store.folder import RUNS
+
+SUSPICIOUS = 0.8  # of the next best member's loss
+
+
+def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run, dict[str, Any]]:
+    """Score a plan whose last member is done, and record it in the store."""
+    scorer, store, stack = Scorer(plan, outers), plan.data.store, plan.stack
+    members = [_result(state, scorer) for state in plan.states.values()]
+    best = _best(members[:-1])
+    gain, error = scorer.gain(stack.node.name, best.name) if best else (None, None)
+    notes = [*notes, *_doubts(members, scorer)]
+    notes += [f"Entry {n} was damaged, and was replaced. {why}" for n, why in store.damaged.items()]
+    predictions = stack.test.array() if stack.test else None
+    cross_fitted = Scorer(plan).scores(stack)["score"]
+    record = run_record(plan, outers, members)
+    name = store.add_record(RUNS, record)
+    figures = best, gain, error, bool(outers), cross_fitted
+    return Run(name, members, *figures, notes, plan, predictions), record
+
+
+def _best(members: Sequence[MemberResult]) -> MemberResult | None:
+    scored = [member for member in members if member.score is not None]
+    return min(scored, key=lambda member: member.score or 0, default=None)
+
+
+def _result(state: State, scorer: Scorer) -> MemberResult:
+    states = [state, *(outer.states[state.node.name] for outer in scorer.outers)]
+    facts = [e.receipt()["facts"] for s in states for e in [*s.fits.values(), *s.tests.values()]]
+    failures = [f"outer fold {n}, {s.failure}" for n, s in enumerate(states) if n and s.failure]
+    return MemberResult(
+        state.node.name,
+        state.node.layer,
+        fits_run=sum(len(each.fits) - each.reused for each in states),
+        fits_reused=sum(each.reused for each in states),
+        cpu_seconds=sum(each["cpu_seconds"] for each in facts),
+        warnings=sorted({warning for each in facts for warning in each["warnings"]})
+        + [f"It has no nested score, since it failed on {each}" for each in failures[:1]],
+        failure=state.failure,
+        weights=_weights(state, scorer.plan),
+        **scorer.scores(state),
+    )
+
+
+def _weights(state: State, plan: Plan) -> dict[str, Any] | None:
+    weights = state.done and state.inputs and state.fits[REFIT].receipt()["facts"].get("weights")
+    if not weights:
+        return None
+    if isinstance(weights[0], list):
+        classes = plan.data.dataset.classes.tolist()
+        weights = [dict(zip(classes, row, strict=True)) for row in weights]
+    return dict(zip([each.node.name for each in state.inputs], weights, strict=True))
+
+
+def _doubts(members: Sequence[MemberResult], scorer: Scorer) -> Iterator[str]:
+    """Reasons to distrust the score that come from predictions made elsewhere."""
+    given = {n: s.node.given for n, s in scorer.plan.states.items() if s.node.given}
+    imports = {n: each.oof.receipt()["facts"] for n, each in given.items() if not each.origin}
+    for folds, doubt in {
+        "unknown": "have no fold column to check",
+        "other": "differ from ours",
+    }.items():
+        if names := [name for name, facts in imports.items() if facts["folds"] == folds]:
+            yield f"The folds of {listing(names)} {doubt}. Other folds flatter the score."
+    if names := [name for name, facts in imports.items() if facts["useless"]]:
+        yield f"No better than guessing: {listing(names)}. Check that the rows are this table's."
+    first = [member for member in members if member.layer == 1]
+    best = _best(first)
+    runner_up = _best([member for member in first if member is not best])
+    if best and runner_up and best.name in imports:
+        gain, error = scorer.gain(best.name, runner_up.name)
+        if gain > max((1 - SUSPICIOUS) * (runner_up.score or 0), 3 * error):
+            yield (
+                f"The import {best.name!r} is suspiciously far better than all other members: "
+                f"{best.score:.4f} against {runner_up.score:.4f}. Check it for a leak."
+            )
+    if scorer.outers and given:
+        yield f"{listing(given)} cannot be refitted, so the nested score is slightly optimistic."

@@ -1,0 +1,124 @@
+"""`Run`: what `fit_stack` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stackdist.engine.plan import Plan, State
+from stackdist.errors import InputError, suggestion
+from stackdist.results.export import export
+from stackdist.tables.columns import row_ids
+from stackdist.tables.dataset import TestTable
+from stackdist.tables.submission import submission_form
+
+METRIC = "log_loss"
+
+
+@dataclass(frozen=True)
+class MemberResult:
+    """A member that failed has a `failure`, and no scores."""
+
+    name: str
+    layer: int  # from 1
+    fits_run: int
+    fits_reused: int
+    cpu_seconds: float  # whenever its fits ran; shared work is split evenly
+    warnings: list[str]
+    failure: str | None = None
+    score: float | None = None
+    spread: float | None = None  # standard deviation of the folds' scores
+    test_score: float | None = None  # where the test table has the target
+    weights: dict[str, Any] | None = None  # a blender's, by member, and perhaps then by class
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The last of `members` is the stack."""
+
+    name: str
+    members: list[MemberResult]
+    best_member: MemberResult | None  # of those below the stack
+    gain: float | None  # how much lower the stack's loss is than that member's
+    gain_error: float | None  # its paired standard error
+    nested: bool
+    cross_fitted_score: float  # which is `score`, unless the run is nested
+    notes: list[str]
+    _plan: Plan = field(repr=False)
+    _predictions: np.ndarray | None = field(repr=False)  # the stack's, safe from any later `gc`
+    store_bytes: int = 0
+    metric: str = METRIC
+
+    @property
+    def score(self) -> float:
+        assert self.members[-1].score is not None
+        return self.members[-1].score
+
+    @property
+    def weights(self) -> dict[str, Any] | None:
+        return self.members[-1].weights
+
+    @property
+    def fits_run(self) -> int:
+        return sum(member.fits_run for member in self.members)
+
+    @property
+    def fits_reused(self) -> int:
+        return sum(member.fits_reused for member in self.members)
+
+    def weight_table(self, member: str | None = None) -> pd.DataFrame:
+        """A blender's weights by member, and by class if each has its own."""
+        name = self._state(member).node.name
+        weights = next(each.weights for each in self.members if each.name == name)
+        if weights is None:
+            raise InputError(f"Member {name!r} has no weights. Name a blender.")
+        rows = {n: w if isinstance(w, dict) else {"weight": w} for n, w in weights.items()}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("member")
+
+    def oof_predictions(self, member: str | None = None) -> pd.DataFrame:
+        """Out-of-fold probabilities by id and class, for the rows that have them."""
+        state, data = self._state(member), self._plan.data
+        assert state.oof is not None
+        frame = self._frame(state.oof.array(), data.dataset.ids)
+        return frame.iloc[data.folds(state.node.layer).covered]
+
+    def test_predictions(self, member: str | None = None) -> pd.DataFrame:
+        """The same for the test table: the stack's, or a member's."""
+        test, entry = self._test(), self._state(member).test
+        assert entry is not None and self._predictions is not None
+        return self._frame(self._predictions if member is None else entry.array(), test.ids)
+
+    def write_submission(
+        self, path: str | Path | None = None, like: str | Path | None = None
+    ) -> Path:
+        """Write the stack's test predictions, in the form of the sample `like` if there is one."""
+        form = submission_form(self._test(), self._plan.data.dataset.classes, like)
+        return form.write(self.test_predictions().to_numpy(), path)
+
+    def export(
+        self,
+        folder: str | Path,
+        format: str = "csv",
+        members: Sequence[str] | None = None,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Write members' predictions, with ids and folds, as `stackdist export` does."""
+        return export(self._plan.data.store, self.name, folder, format, members, overwrite)
+
+    def _test(self) -> TestTable:
+        if self._plan.data.test is None:
+            raise InputError("This run has no test table. Run it again with test=; fits are kept.")
+        return self._plan.data.test
+
+    def _state(self, member: str | None) -> State:
+        name = self.members[-1].name if member is None else member
+        finished = {each: state for each, state in self._plan.states.items() if state.done}
+        if name not in finished:
+            raise InputError(f"No member {name!r} finished. {suggestion(name, finished)}")
+        return finished[name]
+
+    def _frame(self, values: np.ndarray, ids: pd.Series | None) -> pd.DataFrame:
+        return pd.DataFrame(values, row_ids(ids, len(values)), self._plan.data.dataset.classes)

@@ -1,0 +1,81 @@
+import pandas as pd
+import pytest
+from helpers import guesses
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+
+from stackdist import InputError, Member
+from stackdist.blend import LogLinearPool
+
+OWN = {"nb": GaussianNB(), "linear": LogisticRegression()}
+STORED = {"earlier": Member(stored="*")}
+
+
+def first_layer(run):
+    return [member.name for member in run.members if member.layer == 1]
+
+
+def test_earlier_members_are_blended_again_with_no_base_fit(stack):
+    stack([{"nb": OWN["nb"]}])
+    stack([{"linear": OWN["linear"]}])
+    run = stack([STORED, {"pool": Member(LogLinearPool(), ["earlier"])}])
+    assert [(m.name, m.fits_run) for m in run.members] == [("linear", 0), ("nb", 0), ("pool", 4)]
+    direct = stack([dict(reversed(OWN.items())), {"pool": LogLinearPool()}])
+    assert direct.fits_run == 0
+    pd.testing.assert_frame_equal(run.test_predictions(), direct.test_predictions())
+
+
+def test_a_recipes_own_members_are_not_taken_twice(stack, train):
+    layers = [{**OWN, "team": Member(oof=guesses(train)), **STORED}]
+    first, again = (stack(layers, test=None) for _ in range(2))
+    assert first_layer(first) == first_layer(again) == ["nb", "linear", "team"]
+    assert again.fits_run == 0
+    changed = [{"nb": GaussianNB(var_smoothing=0.1), **STORED}]
+    first, again = (stack(changed, test=None) for _ in range(2))
+    assert [name[:3] for name in first_layer(first)] == ["nb", "lin", "nb@", "tea"]
+    assert first_layer(again) == first_layer(first)
+    assert again.fits_run == 0
+
+
+def test_a_corrected_import_replaces_the_one_of_its_name(stack, train):
+    for seed in (1, 2):
+        newest = stack([{"team": Member(oof=guesses(train, seed=seed)), **STORED}], test=None)
+    assert [(m.name, m.score) for m in stack([STORED], test=None).members] == [
+        ("team", newest.score)
+    ]
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_an_import_is_not_taken_for_other_test_rows(stack, train, test, with_ids):
+    theirs = guesses(test.assign(target=train.target.to_numpy()[:60]))
+    theirs = theirs if with_ids else theirs.iloc[:, :3].to_numpy()
+    stack([{"team": Member(oof=guesses(train), test=theirs)}])
+    assert first_layer(stack([STORED], test=test.assign(x0=1.0))) == ["team"]
+    with pytest.raises(InputError, match="imported for other rows"):
+        stack([STORED], test=test[::-1].assign(id=test.id.to_numpy()))
+
+
+def test_a_member_is_taken_only_while_what_it_read_is_unchanged(stack, train, test):
+    stack([{"wide": GaussianNB()}])
+    narrow = train.drop(columns="x0"), test.drop(columns="x0")
+    stack([{"narrow": GaussianNB()}], narrow[0], test=narrow[1])
+    assert first_layer(stack([STORED])) == ["narrow", "wide"]
+    run = stack([STORED], narrow[0], test=narrow[1])
+    assert first_layer(run) == ["narrow"]
+    assert "'wide' left out: It read 'x0'" in run.notes[0]
+    assert first_layer(stack([STORED], train.assign(x0=1.0))) == ["narrow"]
+    assert first_layer(stack([STORED], test=test.assign(x0=1.0))) == ["narrow"]
+
+
+@pytest.mark.parametrize(
+    ("member", "options", "message"),
+    [
+        (Member(stored="*"), {"cv": 4}, "no members.* Give the --folds"),
+        (Member(stored="*"), {"seed": 1}, "no members"),
+        (Member(stored="lineal"), {}, "Did you mean 'linear'"),
+    ],
+)
+def test_nothing_is_taken_from_other_folds_or_by_a_wrong_name(stack, member, options, message):
+    stack([OWN])
+    with pytest.raises(InputError, match=message):
+        stack([{"earlier": member}], **options)
