@@ -38,9 +38,12 @@ class Blocks:
         """
         return partial(self._viewed(view).kept().total, part)
 
+    def each(self, view: Callable[[Block], Any]) -> list[Any]:
+        return self._viewed(view).gather()
+
     def whole(self) -> Block:
         """Every row at once, for what is not a sum over rows."""
-        return Block(*map(np.concatenate, zip(*self._viewed(Block._make).gather(), strict=True)))
+        return Block(*map(np.concatenate, zip(*self.each(Block._make), strict=True)))
 
     def only(self, rows: np.ndarray) -> "Blocks":
         weights = np.zeros(len(self.y))

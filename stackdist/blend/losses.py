@@ -3,7 +3,7 @@
 A view holds what does not change while fitting. Gradients are exact, and all is in float64.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,10 @@ COLLAPSE = -0.99  # A row whose probability falls so far takes many Newton steps
 
 def truth(block: Block) -> tuple[np.ndarray, np.ndarray]:
     """Each member's probability of the true class (n, M), which is all that log loss reads."""
-    chosen = block.values[np.arange(len(block.y)), :, block.y]
-    return np.maximum(chosen, FLOOR, dtype=np.float64), block.share
+    n_rows, n_members, n_classes = block.values.shape
+    firsts = np.arange(n_rows) * (n_members * n_classes) + block.y
+    chosen = block.values.take(np.arange(n_members)[:, None] * n_classes + firsts, mode="clip")
+    return np.maximum(chosen, FLOOR, dtype=np.float64).T, block.share  # Column-major is quicker.
 
 
 def residuals(block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -46,9 +48,10 @@ def mixture(view: tuple, weights: np.ndarray, step: np.ndarray) -> Survey:
     columns, share = view
     before = columns @ weights
     change = np.maximum((columns @ step) / before, COLLAPSE)
-    ratios = columns / (before * (1 + change))[:, None]
+    root = np.sqrt(share)
+    rooted = columns * (root / (before * (1 + change)))[:, None]
     line = int((change == COLLAPSE).sum()), share @ np.log1p(change), share @ change
-    return Survey(*line, share @ ratios, *gram((ratios, share)))
+    return Survey(*line, root @ rooted, rooted.T @ rooted)
 
 
 def next_log_losses(view: tuple, counts: np.ndarray, bag: np.ndarray) -> tuple[np.ndarray]:
@@ -75,11 +78,11 @@ def rescaled(view: tuple, weights: np.ndarray) -> tuple[float, np.ndarray]:
     return share @ np.log(total / hit), (share / total) @ every - (share / hit) @ true
 
 
-def logs(values: np.ndarray, floor: float) -> np.ndarray:
+def logs(values: np.ndarray, floor: Any) -> np.ndarray:
     return np.log(np.maximum(values, floor, dtype=np.float64))
 
 
-def log_view(floor: float, block: Block) -> Block:
+def log_view(floor: Any, block: Block) -> Block:
     """With values (M, K, n), so that the sums over classes run along whole rows of memory."""
     return block._replace(values=np.ascontiguousarray(logs(block.values, floor).transpose(1, 2, 0)))
 

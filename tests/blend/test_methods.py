@@ -55,6 +55,15 @@ def test_the_pool_finds_the_weights_that_made_the_classes():
     np.testing.assert_allclose(pool.weights_, [2, -0.5], atol=0.05)
 
 
+def test_a_zero_in_the_pool_means_under_one_vote():
+    (smooth, other), y = members(4, 2)
+    votes = np.random.default_rng(0).multinomial(10, other) / 10
+    assert LogLinearPool().fit(np.hstack([smooth, votes]), y).floors_.ravel().tolist() == [
+        1e-6,
+        0.05,
+    ]
+
+
 @pytest.mark.parametrize(
     ("options", "loss"),
     [
