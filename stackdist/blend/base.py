@@ -113,9 +113,9 @@ class Blender(BaseEstimator):
                     "regression use ModelWeights, GreedySelection or FixedBlend, with no n_classes."
                 )
             return True
-        if self.task or self.n_classes or len(pd.unique(y)) <= max(2, pieces.n_columns):
+        if self.task or self.n_classes or not np.abs(pieces.first()).max() > 1:
             return False
-        return bool(np.abs(pieces.first()).max() > 1)
+        return len(pd.unique(y)) > max(2, pieces.n_columns)
 
     def _encoded(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         codes, classes = pd.factorize(y, sort=True)

@@ -9,9 +9,10 @@ from stackdist.blend import losses
 from stackdist.blend.base import COUNT, NOT_NEGATIVE, Blender
 from stackdist.blend.blocks import Blocks
 from stackdist.blend.model_weights import ModelWeights
-from stackdist.blend.solvers import descend
+from stackdist.blend.solvers import descend, descend_quickly
 
 _LEAST = 1e-12  # of a raw weight, so that no class's are all zero
+_MOST_FOR_HESSIAN = 150  # weights: beyond it, solving with one costs more than the passes it saves
 
 
 class ClassWeights(Blender):
@@ -57,8 +58,17 @@ class ClassWeights(Blender):
             gradient = gradient.reshape(shape)
             return value, ((gradient - (gradient * weights).sum(axis=0)) / totals).ravel()
 
-        start = shared.weights_.clip(_LEAST).repeat(shape[1])
-        raw = descend(loss, start, bounds=Bounds(_LEAST), tol=self.tol, max_iter=self.max_iter)
+        raw, converged = shared.weights_.repeat(shape[1]), False
+        if len(raw) <= _MOST_FOR_HESSIAN:
+            (hessian,) = sums(raw, True)
+            # The loss ignores each class's total, which this holds still.
+            same_class = np.kron(np.ones((shape[0], shape[0])), np.eye(shape[1]))
+            hessian += 100 * same_class * max(np.median(np.diag(hessian)), 1)
+            raw, converged = descend_quickly(loss, raw, hessian, self.tol)
+        if not converged:
+            raw = descend(
+                loss, raw.clip(_LEAST), bounds=Bounds(_LEAST), tol=self.tol, max_iter=self.max_iter
+            )
         raw = np.where(raw > _LEAST, raw, _LEAST**2).reshape(shape)
         self.weights_ = (raw / raw.sum(axis=0)).round(15)
 

@@ -17,10 +17,8 @@ COLLAPSE = -0.99  # A row whose probability falls so far takes many Newton steps
 
 def truth(block: Block) -> tuple[np.ndarray, np.ndarray]:
     """Each member's probability of the true class (n, M), which is all that log loss reads."""
-    n_rows, n_members, n_classes = block.values.shape
-    firsts = np.arange(n_rows) * (n_members * n_classes) + block.y
-    chosen = block.values.take(np.arange(n_members)[:, None] * n_classes + firsts, mode="clip")
-    return np.maximum(chosen, FLOOR, dtype=np.float64).T, block.share  # Column-major is quicker.
+    chosen = block.values[np.arange(len(block.y)), :, block.y]
+    return np.maximum(chosen, FLOOR, dtype=np.float64, order="F"), block.share
 
 
 def residuals(block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -44,13 +42,14 @@ class Survey(NamedTuple):
     hessian: np.ndarray  # (M, M)
 
 
-def mixture(view: tuple, weights: np.ndarray, step: np.ndarray) -> Survey:
+def mixture(view: tuple, weights: np.ndarray, step: np.ndarray | None) -> Survey:
     columns, share = view
-    before = columns @ weights
-    change = np.maximum((columns @ step) / before, COLLAPSE)
-    root = np.sqrt(share)
-    rooted = columns * (root / (before * (1 + change)))[:, None]
-    line = int((change == COLLAPSE).sum()), share @ np.log1p(change), share @ change
+    blend, root, line = columns @ weights, np.sqrt(share), (0, 0.0, 0.0)
+    if step is not None:
+        change = np.maximum((columns @ step) / blend, COLLAPSE)
+        line = np.count_nonzero(change == COLLAPSE), share @ np.log1p(change), share @ change
+        blend *= 1 + change
+    rooted = columns * (root / blend)[:, None]
     return Survey(*line, root @ rooted, rooted.T @ rooted)
 
 
@@ -71,10 +70,15 @@ def by_class(block: Block) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
     return every, true, block.share
 
 
-def rescaled(view: tuple, weights: np.ndarray) -> tuple[float, np.ndarray]:
-    """Log loss and gradient for weights (M * K,) by member and class, rows rescaled to sum to 1."""
+def rescaled(view: tuple, weights: np.ndarray, curvature: bool = False) -> tuple:
+    """Log loss and gradient for weights (M * K,) by member and class, rows rescaled to sum to 1.
+
+    Or the sum of the rows' gradients' squares, which is the Hessian if the blend is calibrated.
+    """
     every, true, share = view
     total, hit = every @ weights, true @ weights
+    if curvature:
+        return gram((every - true.toarray() * (total / hit)[:, None], share / total**2))
     return share @ np.log(total / hit), (share / total) @ every - (share / hit) @ true
 
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-PIECE_CELLS = 1 << 19  # A piece's temporaries then stay in the processor's cache
+PIECE_CELLS = 1 << 17  # A piece's temporaries then stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def streamed(
 
 
 def _spans(n_rows: int, n_columns: int) -> list[slice]:
-    step = max(PIECE_CELLS // n_columns, 256)
+    step = max(PIECE_CELLS // n_columns, 512)
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.linalg import LinAlgError, cholesky, solve_triangular
 from scipy.optimize import Bounds, minimize, nnls
 from sklearn.exceptions import ConvergenceWarning
 
 from stackdist.blend.losses import Survey
 
 _MOST_HALVINGS = 40
+_MOST_QUICK_STEPS = 50
 
 
 def mixture_weights(sums: Callable, n_members: int, tol: float, max_iter: int) -> np.ndarray:
@@ -19,7 +21,7 @@ def mixture_weights(sums: Callable, n_members: int, tol: float, max_iter: int) -
     `sums` adds up `losses.mixture`. The loss is never more than `pull.max() - 1` above its least.
     """
     weights = np.full(n_members, 1 / n_members)
-    here = Survey(*sums(weights, np.zeros(n_members)))
+    here = Survey(*sums(weights, None))
     for _ in range(max_iter):
         if here.pull.max() - 1 <= tol:
             break
@@ -48,6 +50,37 @@ def simplex_minimum(gram: np.ndarray) -> np.ndarray:
     rows, wanted = np.vstack([root, scale.min() / scale]), np.append(np.zeros(len(gram)), 1)
     point = nnls(rows, wanted, maxiter=50 * len(gram))[0] / scale
     return point / point.sum()
+
+
+def descend_quickly(
+    loss: Callable, point: np.ndarray, hessian: np.ndarray, tol: float
+) -> tuple[np.ndarray, bool]:
+    """BFGS over non-negative points, from a guess at the Hessian. Says whether it converged.
+
+    With a good guess it needs fewer passes over the rows than `descend` does.
+    """
+    hessian = hessian + np.diag(1e-9 * np.diag(hessian))
+    value, gradient = loss(point)
+    for _ in range(_MOST_QUICK_STEPS):
+        try:
+            root = cholesky(hessian)
+            step = nnls(root, root @ point - solve_triangular(root, gradient, "T"))[0] - point
+        except (LinAlgError, RuntimeError):
+            break
+        if -gradient @ step <= tol:
+            return point, True
+        for moved in np.outer(0.25 ** np.arange(8), step):
+            new_value, new_gradient = loss(point + moved)
+            if new_value <= value + 0.1 * gradient @ moved:
+                break
+        else:
+            break
+        seen, expected = new_gradient - gradient, hessian @ moved
+        if seen @ moved > 0:
+            hessian += np.outer(seen, seen) / (seen @ moved)
+            hessian -= np.outer(expected, expected) / (expected @ moved)
+        point, value, gradient = point + moved, new_value, new_gradient
+    return point, False
 
 
 def descend(
