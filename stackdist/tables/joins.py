@@ -41,6 +41,8 @@ def join(
             f"{who} has ids, but the {table} table has none to join them on. Name its id column "
             "with --id; or remove the ids, if the rows are in the same order."
         )
+    if table_ids is not None and ids.name != ROW and ids.equals(table_ids):
+        return needed
     if (repeats := ids.duplicated()).any():
         raise InputError(
             f"{who} has duplicate ids: {listing(ids[repeats].unique())}. Give it one row per id."

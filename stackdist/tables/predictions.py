@@ -57,6 +57,10 @@ def read_predictions(source: Any, dataset: Dataset, id: str | None, who: str) ->
     if len(rest) > 1:  # Alone, a column named after the target holds the predictions.
         target = _first([dataset.target], rest, dataset.classes)
         rest = [name for name in rest if name != target]
+    if len(rest) > len(dataset.classes):  # Notes and predicted labels cannot be classes' columns.
+        text = text_columns(frame[rest])
+        spare = [name for name in rest if name in text or frame[name].isna().all()]
+        rest = [n for n in rest if n not in spare or class_position(n, dataset.classes) is not None]
     rest, of_class = _class_order(rest, dataset.classes, bare, who)
     if text := text_columns(frame[rest]):
         raise InputError(f"In {who}, {first_text(frame[text[0]])}. Predictions must be numbers.")

@@ -47,7 +47,7 @@ def test_files_are_joined_on_id_and_by_class_name_and_parsed_once(stack, oof, th
         lambda f: f.set_index("id"),
         lambda f: f.rename(columns=lambda name: "ID" if name == "id" else f"pred_{name.upper()}"),
         lambda f: f.set_axis([0, 1, 2, "id"], axis=1),
-        lambda f: f.assign(id=f.id.astype(float), target="a"),
+        lambda f: f.assign(id=f.id.astype(float), target="a", label="b"),
         lambda f: f[CLASSES].to_numpy(),
     ],
 )
