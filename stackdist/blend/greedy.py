@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from stackdist.blend import losses
 from stackdist.blend.base import COUNT, Blender
 from stackdist.blend.blocks import Block, Blocks
-from stackdist.errors import InputError
+from stackdist.errors import InputError, cause
 
 # From how often each member has been picked (M,), and which may be, to their losses if picked next.
 Trial = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -27,7 +27,8 @@ class GreedySelection(Blender):
     ----------
     n_steps : how many picks to try. The best mean on the way is kept.
     metric : by default log loss, or squared error for regression. Else a scikit-learn scorer's
-        name, or a function of `y` and the predictions, which for two classes are the second's.
+        name, or a function of `y`, with classes as 0..K-1, and the predictions, which for two
+        classes are the second's.
     greater_is_better : whether that function is a score rather than a loss.
     n_bags, bag_fraction : with several bags, each selects from that random share of the members,
         and their weights are averaged. This guards against overfitting a large library.
@@ -98,12 +99,20 @@ class GreedySelection(Blender):
             sums = blocks.reduction(losses.truth, losses.next_log_losses)
             return lambda counts, bag: sums(counts, bag)[0]
         whole = blocks.whole()
-        return partial(_next_losses, self._loss(whole, blocks), whole.values)
+        loss = self._loss(whole, blocks)
+        try:
+            loss(whole.values[:, 0])
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The metric {self.metric!r} cannot score these rows. {cause(error)} Choose one "
+                "that suits the task, such as 'roc_auc_ovr' for more than two classes."
+            ) from error
+        return partial(_next_losses, loss, whole.values)
 
     def _loss(self, whole: Block, blocks: Blocks) -> Callable[[np.ndarray], float]:
         """The user's metric, as a loss of a blend (N, K)."""
-        classes, metric = blocks.classes, self.metric
-        y = whole.y if classes is None else classes[whole.y]
+        classes = None if blocks.classes is None else np.arange(len(blocks.classes))
+        y, metric = whole.y if classes is None else classes[whole.y], self.metric
         weighted = {} if blocks.weights is None else {"sample_weight": whole.share}
         columns = -1 if whole.values.shape[2] <= 2 else slice(None)
         if callable(metric):

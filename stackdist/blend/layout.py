@@ -1,7 +1,7 @@
 """Which column of a blender's `X` is which member's and which class's. Names win over places."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import commonprefix
 from typing import Any
 
@@ -14,7 +14,7 @@ from stackdist.errors import InputError, listing
 from stackdist.tables.labels import class_columns, class_position
 from stackdist.tables.probabilities import REMEDY, first_fault
 
-_COLUMNS = "Pass every class's probability, member after member; or task='regression' for values."
+_COLUMNS = "Pass every class's probability, member after member."
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Layout:
     names: list[str]  # (M,)
     classes: np.ndarray | None  # None for regression
     width: int  # columns per member: K, or 1 for regression or the second of two classes
+    reordered: bool = False  # whether the columns that it was found in were in another order
 
     def unfold(self, piece: np.ndarray) -> np.ndarray:
         """A piece of X as (n, M, K)."""
@@ -37,8 +38,12 @@ class Layout:
                 f"X has {pieces.n_columns} columns, but the blend was fitted on "
                 f"{len(self.names) * self.width}. Pass the same members."
             )
-        order = None if labels is None else self._order(labels)
-        if order is not None and (order != np.arange(len(order))).any():
+        if labels is None and self.reordered:
+            raise InputError(
+                "The blend was fitted on named columns that were not in class order, so the order "
+                "of unnamed ones is unclear. Pass them with their names."
+            )
+        if labels is not None and not _in_order(order := self._order(labels)):
             pieces = pieces.map(lambda piece: piece.take(order, axis=1))
         pieces.map(self._check, lambda rows: rows.start).gather()
         return pieces
@@ -91,6 +96,8 @@ def read(X: Any) -> tuple[Pieces, pd.Index | None]:
         return X, None
     if is_chunked(X):
         return spread(X), None
+    if isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2:
+        X = dict(enumerate(X))
     if isinstance(X, Mapping):
         X = _side_by_side(X)
     labels = X.columns if isinstance(X, pd.DataFrame) else None
@@ -106,10 +113,12 @@ def find_layout(pieces: Pieces, labels: pd.Index | None, classes: np.ndarray | N
     elif width == 2 and not _in_pairs(pieces.first()):
         width = 1
     if labels is not None and (isinstance(labels, pd.MultiIndex) or not len(labels) % width):
-        return Layout(list(_groups(labels, width)), classes, width)
+        layout = Layout(list(_groups(labels, width)), classes, width)
+        return replace(layout, reordered=not _in_order(layout._order(labels)))
     if pieces.n_columns % width:
         raise InputError(
-            f"X has {pieces.n_columns} columns, which is not {width} for each member. {_COLUMNS}"
+            f"X has {pieces.n_columns} columns, which is not {width} for each member. {_COLUMNS} "
+            "If y holds values, use a blender that takes task='regression'."
         )
     return Layout(_numbered(pieces.n_columns // width), classes, width)
 
@@ -148,6 +157,10 @@ def _side_by_side(members: Mapping[Any, Any]) -> pd.DataFrame:
     if len({len(f) for f in frames.values()}) != 1 or not all(i.equals(named[0]) for i in named):
         raise InputError("The members of X do not have the same rows. Give each the rows of y.")
     return pd.concat({name: f.reset_index(drop=True) for name, f in frames.items()}, axis=1)
+
+
+def _in_order(places: np.ndarray) -> bool:
+    return bool((np.diff(places) == 1).all())
 
 
 def _numbered(count: int) -> list[str]:

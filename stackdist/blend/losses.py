@@ -47,7 +47,7 @@ def mixture(view: tuple, weights: np.ndarray, step: np.ndarray | None) -> Survey
     blend, root, line = columns @ weights, np.sqrt(share), (0, 0.0, 0.0)
     if step is not None:
         change = np.maximum((columns @ step) / blend, COLLAPSE)
-        line = np.count_nonzero(change == COLLAPSE), share @ np.log1p(change), share @ change
+        line = int((change == COLLAPSE).sum()), share @ np.log1p(change), share @ change
         blend *= 1 + change
     rooted = columns * (root / blend)[:, None]
     return Survey(*line, root @ rooted, rooted.T @ rooted)

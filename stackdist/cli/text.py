@@ -28,7 +28,11 @@ def leaderboard(run: Run, submission: Path | None) -> str:
     tested = any(member.test_score is not None for member in finished)
     rows = [["member", "layer", "log loss", "fold spread", "CPU s", *["on test"] * tested]]
     for m in finished:
-        figures = [f"{m.score:.4f}", f"{m.spread:.4f}", f"{m.cpu_seconds:.1f}"]
+        figures = [
+            f"{m.score:.4f}",
+            "-" if m.spread is None else f"{m.spread:.4f}",
+            f"{m.cpu_seconds:.1f}",
+        ]
         rows.append([m.name, str(m.layer), *figures, *([f"{m.test_score:.4f}"] if tested else [])])
     lines = [*_aligned(rows), ""]
     lines += [line for m in run.members if m.weights for line in _weights(run, m.name)]

@@ -12,7 +12,7 @@ from stackdist.engine import ingredients
 from stackdist.engine.worker.sources import REFIT, Split, Table
 from stackdist.errors import InputError, cause
 from stackdist.store.entries import Entry
-from stackdist.store.folder import Store
+from stackdist.store.folder import IMPORTS, Store
 from stackdist.store.keys import array_digest, digest, frame_digest
 from stackdist.tables.columns import row_ids
 from stackdist.tables.dataset import Dataset, TestTable
@@ -50,6 +50,11 @@ class Data:
     @cached_property
     def test_digest(self) -> str:
         return "" if self.test is None else frame_digest(self.test.features)
+
+    @cached_property
+    def earlier_imports(self) -> list[dict[str, Any]]:
+        """The store's, newest first."""
+        return list(self.store.records(IMPORTS))
 
     @cached_property
     def test_sample(self) -> dict[str, str]:

@@ -13,6 +13,10 @@ from stackdist.results.scoring import Scorer
 from stackdist.store.folder import RUNS
 
 SUSPICIOUS = 0.8  # of the next best member's loss
+_FOLD_DOUBTS = {
+    "unknown": "No fold column came with {}. If the folds were not ours, the score is flattered.",
+    "other": "The folds of {} differ from ours, which flatters the score.",
+}
 
 
 def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run, dict[str, Any]]:
@@ -68,12 +72,9 @@ def _doubts(members: Sequence[MemberResult], scorer: Scorer) -> Iterator[str]:
     """Reasons to distrust the score that come from predictions made elsewhere."""
     given = {n: s.node.given for n, s in scorer.plan.states.items() if s.node.given}
     imports = {n: each.oof.receipt()["facts"] for n, each in given.items() if not each.origin}
-    for folds, doubt in {
-        "unknown": "have no fold column to check",
-        "other": "differ from ours",
-    }.items():
+    for folds, doubt in _FOLD_DOUBTS.items():
         if names := [name for name, facts in imports.items() if facts["folds"] == folds]:
-            yield f"The folds of {listing(names)} {doubt}. Other folds flatter the score."
+            yield doubt.format(listing(names))
     if names := [name for name, facts in imports.items() if facts["useless"]]:
         yield f"No better than guessing: {listing(names)}. Check that the rows are this table's."
     first = [member for member in members if member.layer == 1]

@@ -24,7 +24,9 @@ class Scorer:
             return {}
         losses, data = self._losses(state.node.name), self.plan.data
         by_fold = [losses[valid].mean() for _, valid in self._folds.splits]
-        scores = {"score": losses[self._folds.covered].mean(), "spread": np.std(by_fold)}
+        scores = {"score": losses[self._folds.covered].mean()}
+        if len(by_fold) > 1:
+            scores["spread"] = np.std(by_fold)
         codes = data.test.codes if data.test else None
         if state.test and codes is not None and (known := codes >= 0).any():
             scores["test_score"] = row_losses(state.test.array()[known], codes[known]).mean()

@@ -144,6 +144,8 @@ def test_members_and_classes_are_matched_by_name(flat):
     found = named.predict_proba(table(reversed(frames)))
     np.testing.assert_allclose(found, expected.predict_proba(np.hstack(given)))
     assert named.weight_table().loc["m1", "yes"] == expected.weights_[1, 2]
+    with pytest.raises(InputError, match="order of unnamed ones is unclear"):
+        named.predict_proba(given[0].repeat(4, axis=1))
     with pytest.raises(InputError, match="Pass the same members"):
         named.predict_proba(table(["m0", "m1"]))
 

@@ -120,3 +120,14 @@ def test_otto_classic_on_a_slice_of_the_real_files(real_data, client, capfd):
     summary = json.loads(capfd.readouterr().out)
     assert summary["fits_run"] == 46
     assert list(pd.read_csv(summary["submission"])) == list(pd.read_csv("sampleSubmission.csv"))
+
+
+def test_three_layer_is_the_published_blend_of_its_second_layer(files, client, capfd):
+    where = ["--scheduler", client.scheduler.address, "--json", "--out", "out.csv"]
+    assert main(["run", *files, "--recipe", "three-layer", *where]) == 0
+    members = json.loads(capfd.readouterr().out)["members"]
+    assert [m["layer"] for m in members if not m["failure"]] == [1] * 6 + [2] * 4 + [3]
+    assert main(["export", "stackdist.stack", "--out", ".", "--members", "*"]) == 0
+    weights = {"a": 4, "calibrated_a": 2, "b": 2, "calibrated_b": 1}
+    blend = sum(pd.read_csv(f"{n}.test.csv", index_col="id") * w / 9 for n, w in weights.items())
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv", index_col="id"), blend, atol=1e-6)

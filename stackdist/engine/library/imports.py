@@ -24,6 +24,12 @@ from stackdist.tables.columns import ROW
 from stackdist.tables.joins import join
 from stackdist.tables.predictions import Predictions, read_predictions
 
+IF_NOT_LEAKED = "If the table really is that easy, import it as trusted."
+
+
+class OtherRows(InputError):
+    """An import's test predictions are for another table."""
+
 
 def imported_member(name: str, member: Member, data: Data, notes: list[str]) -> list[Node]:
     """Its node, unless it is left out."""
@@ -32,7 +38,17 @@ def imported_member(name: str, member: Member, data: Data, notes: list[str]) -> 
             f"Member {name!r} has no predictions for {data.test.source}. Give them as its `test`."
         )
     record = import_predictions(name, member, data)
-    given = as_given(record, data)
+    before = registered(data).get(name)
+    if before and before["test"] == record["test"] and before["test_table"]:
+        record["test_table"] = before["test_table"]  # The same file is still for the same rows.
+    try:
+        given = as_given(record, data)
+    except OtherRows as error:
+        raise InputError(
+            f"Member {name!r} has the same test predictions as before. {error} Give it this "
+            "table's; or, if the rows are the same, forget the earlier import with `stackdist gc "
+            "STORE --delete --imports NAME`."
+        ) from error
     data.imports.append(record)
     if record["leaked"]:
         notes.append(leak_note(name))
@@ -40,10 +56,7 @@ def imported_member(name: str, member: Member, data: Data, notes: list[str]) -> 
 
 
 def leak_note(name: str) -> str:
-    return (
-        f"{name!r} is near-perfect, so it is left out as leaked. If the table really is that "
-        "easy, import it as trusted."
-    )
+    return f"{name!r} is near-perfect, so it is left out as leaked. {IF_NOT_LEAKED}"
 
 
 def import_predictions(name: str, member: Member, data: Data) -> dict[str, Any]:
@@ -94,7 +107,7 @@ def register(records: list[dict[str, Any]], data: Data) -> list[str]:
 def registered(data: Data) -> dict[str, dict[str, Any]]:
     """The imports for these rows, target and folds, by name."""
     wanted = rows(data)
-    return {r["name"]: r for r in list(data.store.records(IMPORTS))[::-1] if r["rows"] == wanted}
+    return {r["name"]: r for r in data.earlier_imports[::-1] if r["rows"] == wanted}
 
 
 def rows(data: Data) -> str:
@@ -107,11 +120,11 @@ def as_given(record: Mapping[str, Any], data: Data) -> Given:
     if data.test is None:
         return Given(oof, None)
     if record["test"] is None:
-        raise InputError(f"It has no predictions for {data.test.source}. Import them with it.")
+        raise InputError(f"No predictions for {data.test.source} were imported. Import them too.")
     test = data.store.entry(record["test"])
     facts = test.receipt()["facts"]
     if _other_rows(record["test_table"], _sketch(data), joins_on_id=facts["joins_on_id"]):
-        raise InputError(f"It was imported for other rows than those of {data.test.source}.")
+        raise OtherRows(f"They were imported for other rows than those of {data.test.source}.")
     if facts["ids"] == data.test_ids_digest:
         return Given(oof, test)
     key = ingredients.of_rows(test.name, data.test_ids_digest)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from stackdist.engine import ingredients
 from stackdist.engine.data import Data
-from stackdist.engine.library.imports import as_given, leak_note, registered
+from stackdist.engine.library.imports import IF_NOT_LEAKED, as_given, registered
 from stackdist.engine.members import matching
 from stackdist.engine.nodes import Given, Node
 from stackdist.errors import InputError, listing, suggestion
@@ -46,15 +46,17 @@ def stored_members(
     for name, make in sorted(candidates, key=lambda candidate: candidate[0]):
         try:
             if name in wanted and (given := make()).oof.content not in own:
-                found.setdefault(given.oof.content, (name, given))
+                found.setdefault(
+                    digest([given.oof.content, given.test and given.test.content]), (name, given)
+                )
         except InputError as error:
             reasons.setdefault(str(error), []).append(name)
     notes += [f"Stored {listing(names)} left out: {why}" for why, names in reasons.items()]
     uses = Counter([*taken, *(node.name for node in have), *(name for name, _ in found.values())])
-    ordered = sorted(found.values(), key=lambda pair: (pair[0], pair[1].oof.content))
+    ordered = sorted(found, key=lambda key: (found[key][0], found[key][1].oof.content, key))
     return [
-        Node(name if uses[name] == 1 else f"{name}@{given.oof.content[:6]}", given=given)
-        for name, given in ordered
+        Node(name if uses[name] == 1 else f"{name}@{key[:6]}", given=given)
+        for key, (name, given) in ((key, found[key]) for key in ordered)
     ]
 
 
@@ -84,7 +86,7 @@ def _imports(data: Data) -> Iterator[Candidate]:
 
 def _import(record: Mapping[str, Any], data: Data) -> Given:
     if record["leaked"]:
-        raise InputError(leak_note(record["name"]))
+        raise InputError(f"Near-perfect predictions count as leaked. {IF_NOT_LEAKED}")
     return as_given(record, data)
 
 
@@ -108,15 +110,17 @@ def _fitted(data: Data, own: set[str]) -> Iterator[Candidate]:
 def _still_valid(origins: Sequence[dict[str, Any]], content: Callable, data: Data) -> Given:
     origin, columns = origins[0], tuple(origins[0]["columns"])
     if gone := [name for name in columns if name not in data.dataset.features]:
-        raise InputError(f"It read {listing(gone)}, which is no longer a feature.")
+        raise InputError(
+            f"The fits read {listing(gone)}, which the table no longer has as features."
+        )
     if content(columns, False) != origin["table"]:
-        raise InputError("The values of the features that it read have changed.")
+        raise InputError("The values of the features that the fits read have changed.")
     if data.test is None:
         return Given(data.store.entry(origin["oof"]), None, origin)
     for origin in origins:
         if origin["test_table"] == content(columns, True):
             return Given(data.store.entry(origin["oof"]), data.store.entry(origin["test"]), origin)
     raise InputError(
-        f"It has not predicted {data.test.source}. Run its own recipe with that test table, "
+        f"The fits have not predicted {data.test.source}. Run their own recipe with that table, "
         "which costs no fits."
     )

@@ -33,7 +33,7 @@ def test_files_are_joined_on_id_and_by_class_name_and_parsed_once(stack, oof, th
     np.testing.assert_allclose(run.oof_predictions("team"), oof[CLASSES], atol=1e-6)
     np.testing.assert_allclose(run.test_predictions("team"), theirs[CLASSES], atol=1e-6)
     assert run.weights["team"] > 0.1
-    assert "The folds of 'team' have no fold column" in run.notes[0]
+    assert "No fold column came with 'team'" in run.notes[0]
     before = receipts(tmp_path / "store")
     assert stack(layers).fits_run == 0
     assert receipts(tmp_path / "store") == before

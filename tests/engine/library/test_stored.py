@@ -51,8 +51,9 @@ def test_an_import_is_not_taken_for_other_test_rows(stack, train, test, with_ids
     theirs = theirs if with_ids else theirs.iloc[:, :3].to_numpy()
     stack([{"team": Member(oof=guesses(train), test=theirs)}])
     assert first_layer(stack([STORED], test=test.assign(x0=1.0))) == ["team"]
-    with pytest.raises(InputError, match="imported for other rows"):
-        stack([STORED], test=test[::-1].assign(id=test.id.to_numpy()))
+    for layer in (STORED, {"team": Member(oof=guesses(train), test=theirs)}):
+        with pytest.raises(InputError, match="imported for other rows"):
+            stack([layer], test=test[::-1].assign(id=test.id.to_numpy()))
 
 
 def test_a_member_is_taken_only_while_what_it_read_is_unchanged(stack, train, test):
@@ -62,7 +63,7 @@ def test_a_member_is_taken_only_while_what_it_read_is_unchanged(stack, train, te
     assert first_layer(stack([STORED])) == ["narrow", "wide"]
     run = stack([STORED], narrow[0], test=narrow[1])
     assert first_layer(run) == ["narrow"]
-    assert "'wide' left out: It read 'x0'" in run.notes[0]
+    assert "'wide' left out: The fits read 'x0'" in run.notes[0]
     assert first_layer(stack([STORED], train.assign(x0=1.0))) == ["narrow"]
     assert first_layer(stack([STORED], test=test.assign(x0=1.0))) == ["narrow"]
 
