@@ -5,7 +5,7 @@ a sum does not depend on which worker finished first.
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
 from typing import Any, Self
@@ -33,14 +33,13 @@ class Pieces:
 
     def map(self, change: Callable[..., Any], beside: Callable[[slice], Any] | None = None) -> Self:
         """`change(piece)` for each piece, or `change(piece, beside(its rows))`."""
-        extras = [() if beside is None else (self._sent(beside(span)),) for span in self.spans]
+        extras = [() if beside is None else (beside(span),) for span in self.spans]
         items = [self._then(item, change, *x) for item, x in zip(self.items, extras, strict=True)]
         return replace(self, items=items)
 
     def total(self, part: Callable[..., tuple], *arguments: Any) -> tuple:
         """`part(piece, *arguments)` gives a tuple, and the combiner adds them term by term."""
-        parts = self._results(self._then(item, part, *arguments) for item in self.items)
-        return reduce(lambda so_far, new: tuple(map(np.add, so_far, new)), parts)
+        return _sum(self._results(self._then(item, part, *arguments) for item in self.items))
 
     def kept(self) -> Self:
         """For pieces that many passes will read."""
@@ -57,9 +56,6 @@ class Pieces:
 
     def _results(self, items: Iterable[Any]) -> Iterable[Any]:
         return items
-
-    def _sent(self, value: Any) -> Any:
-        return value
 
 
 @dataclass(frozen=True)
@@ -92,18 +88,50 @@ class Streamed(Pieces):
         return (item() for item in items)
 
 
+@dataclass(frozen=True)
 class Spread(Pieces):
-    """Each item is a Dask task that reads a chunk. Only the parts come back from the workers."""
+    """Each item is a Dask task that reads a chunk. A worker takes its pieces through all the steps
+    one at a time, and only the chunk's sum comes back.
+    """
 
-    def _then(self, item: Any, change: Callable[..., Any], *arguments: Any) -> Any:
-        return _dask().delayed(change)(item, *arguments)
+    steps: tuple[tuple[Callable[..., Any], list[Any]], ...] = ()  # each with its extras by chunk
 
-    def _results(self, items: Iterable[Any]) -> Iterable[Any]:
-        return _dask().compute(*items)
+    def map(self, change: Callable[..., Any], beside: Callable[[slice], Any] | None = None) -> Self:
+        def extras(chunk: slice) -> Any:
+            if beside is None:
+                return None
+            spans = _spans(chunk.stop, self.n_columns, chunk.start)
+            return _dask().delayed(partial(list, [beside(span) for span in spans]))()
 
-    def _sent(self, value: Any) -> Any:
-        """Sent once, and not with every pass."""
-        return _dask().delayed(lambda: value)().persist()
+        # Persisted, so that they are sent once and not with every pass.
+        sent = list(_dask().persist(*map(extras, self.spans)))
+        return replace(self, steps=(*self.steps, (change, sent)))
+
+    def total(self, part: Callable[..., tuple], *arguments: Any) -> tuple:
+        return _sum(self._each_chunk(lambda pieces: _sum(part(p, *arguments) for p in pieces)))
+
+    def gather(self) -> list[Any]:
+        return [piece for pieces in self._each_chunk(list) for piece in pieces]
+
+    def first(self) -> Any:
+        return replace(self, items=self.items[:1])._each_chunk(next)[0]
+
+    def _each_chunk(self, finish: Callable[[Iterator[Any]], Any]) -> Sequence[Any]:
+        changes = [change for change, _ in self.steps]
+        task = _dask().delayed(lambda *inputs: finish(_changed(changes, *inputs)))
+        chunks = enumerate(self.items)
+        return _dask().compute(*(task(c, *(x[n] for _, x in self.steps)) for n, c in chunks))
+
+
+def _changed(changes: Sequence[Callable], chunk: np.ndarray, *extras: Any) -> Iterator[Any]:
+    for place, piece in enumerate(held(chunk).items):
+        for change, beside in zip(changes, extras, strict=True):
+            piece = change(piece) if beside is None else change(piece, beside[place])
+        yield piece
+
+
+def _sum(parts: Iterable[tuple]) -> tuple:
+    return reduce(lambda so_far, new: tuple(map(np.add, so_far, new)), parts)
 
 
 def is_chunked(X: Any) -> bool:
@@ -126,16 +154,19 @@ def streamed(
     return Streamed(items, [s.stop - s.start for _, s in places], n_columns, spare_bytes)
 
 
-def _spans(n_rows: int, n_columns: int) -> list[slice]:
+def _spans(stop: int, n_columns: int, start: int = 0) -> list[slice]:
     step = max(PIECE_CELLS // n_columns, 512)
-    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
 
 
 def spread(X: Any) -> Spread:
     if not hasattr(X, "to_delayed"):
         X = _dask().array.from_array(X, chunks=(X.chunks[0], -1), inline_array=True)
+    if np.isnan(X.shape[0]):
+        X.compute_chunk_sizes()
     X = X.rechunk({1: -1})
-    return Spread(list(X.to_delayed().ravel()), X.chunks[0], X.shape[1])
+    chunks = [pair for pair in zip(X.to_delayed().ravel(), X.chunks[0], strict=True) if pair[1]]
+    return Spread([task for task, _ in chunks], [size for _, size in chunks], X.shape[1])
 
 
 def _dask() -> Any:

@@ -90,6 +90,17 @@ def test_a_zarr_array_on_workers_gives_the_answer_in_memory(blender, client, tmp
     np.testing.assert_allclose(found, clone(blender).fit(X, y, weights).predict_proba(X), atol=1e-5)
 
 
+def test_chunks_of_many_pieces_keep_their_rows_in_order():
+    given, y = members(n_rows=60_000)
+    X, weights = np.hstack(given), np.arange(60_000) % 7
+    chunked = da.from_array(X, ((25_000, 0, 35_000), 12))
+    found = ModelWeights().fit(chunked, y, weights).predict_proba(chunked)
+    np.testing.assert_allclose(found, ModelWeights().fit(X, y, weights).predict_proba(X))
+    X[59_000, 4] = 7
+    with pytest.raises(InputError, match=r"Member 1 .* rows 59000,"):
+        ModelWeights().fit(da.from_array(X, (25_000, 12)), y)
+
+
 @every
 def test_two_classes_may_have_one_column_per_member(blender):
     given, y = members(2)
