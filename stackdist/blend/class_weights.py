@@ -19,7 +19,7 @@ class ClassWeights(Blender):
     """One weight per member and class; each class's sum to 1. See `Blender` for `X`.
 
     The blend's rows are rescaled to sum to 1. That loss is not convex, so the search starts from
-    the `ModelWeights` solution, and can only improve on it.
+    the `ModelWeights` solution.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ class ClassWeights(Blender):
     def _fit(self, blocks: Blocks) -> None:
         assert blocks.classes is not None
         shape = len(blocks.names), len(blocks.classes)
-        shared = ModelWeights()
+        shared = ModelWeights(tol=1e-4)
         shared._fit(blocks)
         sums = blocks.reduction(losses.by_class, losses.rescaled)
 

@@ -28,8 +28,7 @@ def residuals(block: Block) -> tuple[np.ndarray, np.ndarray]:
 def gram(view: tuple) -> tuple[np.ndarray]:
     """(M, M). For residuals, a mixture's squared error is `w @ gram @ w`."""
     columns, share = view
-    rooted = columns * np.sqrt(share)[:, None]
-    return (rooted.T @ rooted,)
+    return ((columns * share[:, None]).T @ columns,)  # BLAS's symmetric product is slow when thin.
 
 
 class Survey(NamedTuple):
@@ -44,13 +43,13 @@ class Survey(NamedTuple):
 
 def mixture(view: tuple, weights: np.ndarray, step: np.ndarray | None) -> Survey:
     columns, share = view
-    blend, root, line = columns @ weights, np.sqrt(share), (0, 0.0, 0.0)
+    blend, line = columns @ weights, (0, 0.0, 0.0)
     if step is not None:
         change = np.maximum((columns @ step) / blend, COLLAPSE)
         line = int((change == COLLAPSE).sum()), share @ np.log1p(change), share @ change
         blend *= 1 + change
-    rooted = columns * (root / blend)[:, None]
-    return Survey(*line, root @ rooted, rooted.T @ rooted)
+    pulls = share / blend
+    return Survey(*line, pulls @ columns, *gram((columns, pulls / blend)))
 
 
 def next_log_losses(view: tuple, counts: np.ndarray, bag: np.ndarray) -> tuple[np.ndarray]:
@@ -60,14 +59,14 @@ def next_log_losses(view: tuple, counts: np.ndarray, bag: np.ndarray) -> tuple[n
     return (share.sum() * np.log(counts.sum() + 1) - share @ np.log(sums, out=sums),)
 
 
-def by_class(block: Block) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
+def by_class(block: Block) -> tuple:
     """Every probability (n, M * K), and the same with all but the true class's taken out."""
     n_rows, n_members, n_classes = block.values.shape
     every = np.maximum(block.values, FLOOR, dtype=np.float64).reshape(-1, n_members * n_classes)
     places = block.y[:, None] + np.arange(n_members, dtype=np.int32) * n_classes
     starts = np.arange(n_rows + 1, dtype=np.int32) * n_members
     true = sparse.csr_array((truth(block)[0].ravel(), places.ravel(), starts), every.shape)
-    return every, true, block.share
+    return every, true, true.T, block.share  # Transposing takes as long as a product.
 
 
 def rescaled(view: tuple, weights: np.ndarray, curvature: bool = False) -> tuple:
@@ -75,11 +74,11 @@ def rescaled(view: tuple, weights: np.ndarray, curvature: bool = False) -> tuple
 
     Or the sum of the rows' gradients' squares, which is the Hessian if the blend is calibrated.
     """
-    every, true, share = view
+    every, true, transposed, share = view
     total, hit = every @ weights, true @ weights
     if curvature:
         return gram((every - true.toarray() * (total / hit)[:, None], share / total**2))
-    return share @ np.log(total / hit), (share / total) @ every - (share / hit) @ true
+    return share @ np.log(total / hit), (share / total) @ every - transposed @ (share / hit)
 
 
 def logs(values: np.ndarray, floor: Any) -> np.ndarray:
