@@ -29,7 +29,8 @@ def mixture_weights(sums: Callable, n_members: int, tol: float, max_iter: int) -
         step = simplex_minimum(here.hessian - 2 * (here.pull[:, None] + here.pull) + 4) - weights
         for length in 0.5 ** np.arange(_MOST_HALVINGS):
             here = Survey(*sums(weights, length * step))
-            if not here.collapsed and here.gain >= 0.25 * here.slope:
+            # The last step's gain can be lost in rounding, while the bound still shows it is done.
+            if not here.collapsed and (here.gain >= here.slope / 4 or here.pull.max() - 1 <= tol):
                 break
         weights = weights + length * step
     if (gap := here.pull.max() - 1) > tol:

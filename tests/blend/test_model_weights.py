@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from helpers import make_members
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stackdist.blend import ModelWeights
@@ -9,6 +9,7 @@ from stackdist.blend import ModelWeights
 
 @pytest.mark.filterwarnings("error")
 @given(st.integers(0, 999), st.integers(6, 400), st.integers(1, 12), st.integers(2, 5))
+@example(4, 6, 2, 4)  # whose last step gains less than rounding
 def test_the_loss_is_provably_at_its_optimum(seed, n_rows, n_members, n_classes):
     rng = np.random.default_rng(seed)
     members, y = make_members(rng, n_rows, n_members, n_classes)
