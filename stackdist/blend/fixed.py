@@ -8,6 +8,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from stackdist.blend.base import Blender
 from stackdist.blend.blocks import Blocks
+from stackdist.blend.losses import logs
 from stackdist.errors import InputError, listing, suggestion
 from stackdist.tables.metrics import FLOOR
 
@@ -90,7 +91,7 @@ class FixedBlend(Blender):
                 f"Member {self.layout_.names[negative[0, 1]]!r} has negative values, which have no "
                 "geometric mean. Use the arithmetic one."
             )
-        return np.exp(self.weights_ @ np.log(np.maximum(values, FLOOR, dtype=np.float64)))
+        return np.exp(self.weights_ @ logs(values, FLOOR))
 
     def _rank_mean(self, values: np.ndarray) -> np.ndarray:
         mean = np.zeros((len(values), values.shape[2]))

@@ -47,9 +47,8 @@ def import_(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    with Store(args.store).untouched() as store:
-        options = args.format, args.members, args.overwrite
-        paths = exporting.export(store, args.run, args.out, *options)
+    options = args.format, args.members, args.overwrite
+    paths = exporting.export(Store(args.store), args.run, args.out, *options)
     summary = f"Wrote {len(paths)} files in {args.out}"
     print(json.dumps({"files": [str(path) for path in paths]}) if args.json else summary)
 

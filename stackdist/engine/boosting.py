@@ -22,12 +22,12 @@ from stackdist.store.pickles import unpack
 SILENCE_SECONDS = 300  # A frozen worker would block the others for half an hour.
 
 
-def train(client: Client, pools: Sequence[Pool], work: Work) -> XGBClassifier:
+def train(client: Client, pools: Sequence[Pool], work: Work, n_columns: int) -> XGBClassifier:
     model = unpack(work.orders[0].payload)
     target = work.target
     n_present = len(np.unique(target.codes))
     workers = [worker for pool in pools for worker in pool.slots]
-    n_rows, n_columns = len(target.codes), client.submit(blocks.width, work, pure=False).result()
+    n_rows = len(target.codes)
     # Only workers that hold rows take part, so each is given some.
     n_blocks = min(n_rows, len(workers) * math.ceil(n_rows / len(workers) / CHUNK_ROWS))
     edges = np.linspace(0, n_rows, n_blocks + 1).astype(int).tolist()

@@ -43,6 +43,10 @@ class Data:
     def fold_digests(self, layer: int = 1) -> dict[int, str]:
         return self._layer(layer).digests
 
+    def width(self, n_members: int, raw: bool) -> int:
+        """The columns of an input: these members' probabilities, and perhaps the table."""
+        return n_members * len(self.dataset.classes) + raw * self.dataset.features.shape[1]
+
     @cached_property
     def table_digest(self) -> str:
         return frame_digest(self.dataset.features)

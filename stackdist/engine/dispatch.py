@@ -61,8 +61,10 @@ class Dispatcher:
             from stackdist.engine.boosting import train  # Slow to import, and seldom needed.
 
             self._report(self._status(pools))
+            state = job.live[0]
+            n_columns = self._plan.data.width(len(state.inputs), state.node.inputs.raw)
             try:
-                call = *call, train(self._cluster.client, pools, self._jobs.work(job))
+                call = *call, train(self._cluster.client, pools, self._jobs.work(job), n_columns)
             except Exception as error:  # A lost worker raises any of several types.
                 self._lost(job, cause(error))
                 return

@@ -83,8 +83,7 @@ def fitted_node(name: str, member: Member, layer: int, inputs: Inputs, data: Dat
             "can, on numbers, with a built-in objective and no feature weights or constraints. "
             "Remove `distributed`."
         )
-    n_columns = len(inputs.members) * len(dataset.classes) + inputs.raw * dataset.features.shape[1]
-    large = distributes(len(dataset), n_columns)
+    large = distributes(len(dataset), data.width(len(inputs.members), inputs.raw))
     distributed = can_distribute and (large if member.distributed is None else member.distributed)
     neighbours = traits.is_neighbours(head)
     fewest_rows = min(len(train) for train, _ in data.folds(layer).splits)

@@ -43,7 +43,7 @@ class PairwiseSVC(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.machine_ = self._machine().fit(X, codes)
-        pairs = {pair: n for n, pair in enumerate(combinations(range(len(self.classes_)), 2))}
+        pairs = combinations(range(len(self.classes_)), 2)
         own = np.zeros((len(X), len(self.classes_)))  # each row's class against each other
         for train, valid in stratified(np.arange(len(X)), codes, 5, self.random_state):
             if len(present := np.unique(codes[train]).tolist()) > 1:

@@ -28,7 +28,8 @@ def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run
     notes = [*notes, *_doubts(members, scorer)]
     notes += [f"Entry {n} was damaged, and was replaced. {why}" for n, why in store.damaged.items()]
     predictions = stack.test.array() if stack.test else None
-    cross_fitted = Scorer(plan).scores(stack)["score"]
+    cross_fitted = Scorer(plan).scores(stack)["score"] if outers else members[-1].score
+    assert cross_fitted is not None
     record = run_record(plan, outers, members)
     name = store.add_record(RUNS, record)
     figures = best, gain, error, bool(outers), cross_fitted

@@ -51,7 +51,7 @@ def export(
             ids = row_ids(data.dataset.ids, len(values)).iloc[own.covered]
             # An import is not passed off as made on our folds.
             ours = entry.receipt()["facts"].get("folds", "same") == "same"
-            labels = own.labels() if ours else None
+            labels = own.labels if ours else None
             write_predictions(path, values[own.covered], classes, ids, labels)
     except OSError as error:
         raise InputError(

@@ -22,7 +22,7 @@ MARKER, RUNS, IMPORTS = "stackdist.json", "runs", "imports"
 
 
 class Store:
-    """Opening a store checks it and writes nothing. Work on it is done `in_use` or `untouched`."""
+    """Opening a store checks it and writes nothing. A run works `in_use`, a plan `untouched`."""
 
     def __init__(self, location: str | Path) -> None:
         if "://" in str(location):
@@ -116,9 +116,8 @@ class Store:
     def add_record(self, folder: str, record: Mapping[str, Any]) -> str:
         """Keep what a finished run or an import used, and return its name. Names sort by time."""
         name = _new_name()
-        if self._scratch is None:
-            self.create()
-            write_json(self.root / folder / f"{name}.json", record)
+        self.create()
+        write_json(self.root / folder / f"{name}.json", record)
         return name
 
     def record_paths(self, folder: str) -> list[Path]:

@@ -75,12 +75,13 @@ def row_ids(ids: pd.Series | None, n_rows: int) -> pd.Series:
 def fold_numbers(column: pd.Series, source: str) -> pd.Series:
     """A fold column as 0, 1, ... in the order of its values. As in scikit-learn, -1 only trains."""
     check_filled(column, "fold", source, "Give every row a fold, or -1 if it only trains.")
-    if column.astype("str").str.fullmatch(r"\d+(\+\d+)+").any():
+    text = column.astype("str")
+    if text.str.fullmatch(r"\d+(\+\d+)+").any():
         raise InputError(
             f"The fold column {column.name!r} of {source} puts rows in several folds, which a "
             "column cannot do. Use the recipe's [cv] and the seed that made them."
         )
-    numbers = pd.to_numeric(column.astype("str"), errors="coerce")
+    numbers = pd.to_numeric(text, errors="coerce")
     values = column.map(folded) if numbers.isna().any() else numbers
     codes, folds = pd.factorize(values.mask(numbers == -1), sort=True)
     if not 1 + (codes.min() == 0) <= len(folds) <= MOST_FOLDS:

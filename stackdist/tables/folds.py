@@ -70,6 +70,7 @@ class Folds:
     def complete(self) -> bool:
         return len(self.covered) == len(self.rows)
 
+    @cached_property
     def labels(self) -> np.ndarray:
         """Each covered row's fold, from 0. Where some rows are in several, text such as `0+7`."""
         rows = np.concatenate([valid for _, valid in self.splits])

@@ -190,7 +190,7 @@ def _compare_folds(file: Predictions, order: np.ndarray, data: Data) -> str:
     """Folds are the same if they group the rows alike, whatever they are called."""
     if file.folds is None:
         return "unknown"
-    pairs = pd.DataFrame({"theirs": file.folds.to_numpy()[order], "ours": data.folds().labels()})
+    pairs = pd.DataFrame({"theirs": file.folds.to_numpy()[order], "ours": data.folds().labels})
     pairs = pairs.drop_duplicates()
     return "same" if pairs["theirs"].is_unique and pairs["ours"].is_unique else "other"
 

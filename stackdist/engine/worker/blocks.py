@@ -9,9 +9,5 @@ def features(work: Work, start: int, stop: int) -> np.ndarray:
     return work.source.take(np.sort(work.split.train(work.fold))[start:stop], True)
 
 
-def width(work: Work) -> int:
-    return features(work, 0, 1).shape[1]
-
-
 def labels(work: Work, start: int, stop: int) -> np.ndarray:
     return work.target.gapless()[np.argsort(work.split.train(work.fold))[start:stop]]
