@@ -14,7 +14,7 @@ SCRIPT = """
 from stackdist import Dataset, fit_stack
 from stackdist.recipes import load_recipe
 
-train = Dataset.from_csv("stackdist-demo/train.csv", "digit")
+train = Dataset.from_file("stackdist-demo/train.csv", "digit")
 fit_stack(load_recipe("balanced").layers, train, "stackdist-demo/test.csv").write_submission()
 """
 JOBS = {

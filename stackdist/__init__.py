@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stackdist.engine.members import Member
     from stackdist.errors import InputError, StackError
+    from stackdist.estimators import StackingClassifier, StackingRegressor
     from stackdist.results.run import Run
-    from stackdist.stack import fit_stack, plan_stack
+    from stackdist.stack import fit_stack, load, plan_stack
     from stackdist.tables.dataset import Dataset
     from stackdist.tables.folds import Folds
 
@@ -19,7 +20,10 @@ __all__ = [
     "Member",
     "Run",
     "StackError",
+    "StackingClassifier",
+    "StackingRegressor",
     "fit_stack",
+    "load",
     "plan_stack",
 ]
 
@@ -30,7 +34,10 @@ _HOMES = {
     "Member": "engine.members",
     "Run": "results.run",
     "StackError": "errors",
+    "StackingClassifier": "estimators",
+    "StackingRegressor": "estimators",
     "fit_stack": "stack",
+    "load": "stack",
     "plan_stack": "stack",
 }
 

@@ -1,38 +1,41 @@
-"""`fit_stack` and `plan_stack`: check everything, then do only what the store lacks."""
+"""`fit_stack` and `plan_stack` check everything, then do what the store lacks. `load` predicts."""
 
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import pandas as pd
+from typing import Any
 
 from stackdist.engine.data import Data
 from stackdist.engine.explain import Step, explain, with_outer_folds
-from stackdist.engine.layers import arrange
+from stackdist.engine.layers import arrange, task_of
 from stackdist.engine.library.imports import register
 from stackdist.engine.members import Layers
 from stackdist.engine.nested import Outer, check_nesting, outer_plans
 from stackdist.engine.plan import Plan
 from stackdist.errors import InputError, suggestion
 from stackdist.results.conclusion import conclude
+from stackdist.results.fitted import FittedStack
 from stackdist.results.run import Run
 from stackdist.runner import Runner
 from stackdist.store.folder import Store, size
 from stackdist.store.gc import KEEP_MODELS, drop_models
-from stackdist.tables.dataset import Dataset, TestTable
-from stackdist.tables.folds import Folds
+from stackdist.tables import leaks
+from stackdist.tables.dataset import Dataset
+from stackdist.tables.folds import Folds, with_time_order
+from stackdist.tables.metrics import metric_task
+from stackdist.tables.new_rows import TestTable, new_rows
+from stackdist.tables.targets import REGRESSION
 
 DEFAULT_STORE = "stackdist.stack"
-Test: TypeAlias = pd.DataFrame | TestTable | str | Path | None
 
 
 def fit_stack(
     layers: Layers,
     dataset: Dataset,
-    test: Test = None,
+    test: Any = None,
     *,
     cv: Any = None,
+    metric: Any = None,
     store: str | Path = DEFAULT_STORE,
     seed: int = 0,
     nested: bool = False,
@@ -45,11 +48,13 @@ def fit_stack(
 
     Parameters
     ----------
-    layers : a list of dicts from name to classifier or `Member`.
+    layers : a list of dicts from name to estimator or `Member`.
     dataset : the training table.
-    test : rows to predict, as a DataFrame or a CSV file.
-    cv : a number of shuffled stratified folds, a splitter, or (train, valid) pairs. By default
-        the dataset's fold column, or else 5.
+    test : rows to predict, as a DataFrame, an array or a file.
+    cv : a number of folds, a splitter, or (train, valid) pairs. By default the dataset's fold
+        column, or else 5. They keep to its groups and time order.
+    metric : a name, a scikit-learn scorer, or a function of the truth and the predictions. By
+        default log loss, or RMSE for regression.
     store : the folder that keeps every fit.
     seed : fills each `random_state` left at None.
     nested : whether to score by fitting the whole stack again without each fold.
@@ -62,7 +67,7 @@ def fit_stack(
     """
     _check_options(workers, client, keep_models)
     with Store(store).in_use() as opened:
-        plan, notes = _plan(layers, make_data(opened, dataset, test, cv, seed), nested)
+        plan, notes = _plan(layers, opened, dataset, test, cv, metric, seed, nested)
         notes += upgrade_notes(explain(plan))
         plan.write()
         register(plan.data.imports, plan.data)
@@ -73,7 +78,8 @@ def fit_stack(
             outers = []
             for fold, inner in enumerate(outer_plans(plan) if nested else (), 1):
                 runner.say(f"Outer fold {fold} of {len(plan.data.folds())}")
-                outers.append(Outer(inner.states, inner.write()))
+                covered = inner.data.folds(inner.stack.node.layer).covered
+                outers.append(Outer(inner.states, inner.write(), covered))
                 runner.finish(inner, f"The stack for outer fold {fold}")
         run, record = conclude(plan, outers, notes)
     try:
@@ -87,9 +93,10 @@ def fit_stack(
 def plan_stack(
     layers: Layers,
     dataset: Dataset,
-    test: Test = None,
+    test: Any = None,
     *,
     cv: Any = None,
+    metric: Any = None,
     store: str | Path = DEFAULT_STORE,
     seed: int = 0,
     nested: bool = False,
@@ -100,11 +107,29 @@ def plan_stack(
     Remarks, such as which members would be left out, are added to `notes`.
     """
     with Store(store).untouched() as opened:
-        plan, remarks = _plan(layers, make_data(opened, dataset, test, cv, seed), nested)
+        plan, remarks = _plan(layers, opened, dataset, test, cv, metric, seed, nested)
         steps = explain(plan)
         if notes is not None:
             notes += remarks + upgrade_notes(steps)
         return with_outer_folds(steps, outer_plans(plan)) if nested else steps
+
+
+def load(store: str | Path = DEFAULT_STORE, run: str | None = None) -> FittedStack:
+    """A finished run's stack, to predict new rows with. By default the store's latest.
+
+    It unpickles the models that the blend uses, so load only a store that you trust.
+    """
+    return FittedStack(Store(store), run)
+
+
+def settled(dataset: Dataset, layers: Layers, metric: Any) -> Dataset:
+    """Where the target leaves the task open, a regression metric or the estimators settle it."""
+    if not isinstance(dataset, Dataset):
+        raise InputError(
+            f"The dataset is a {type(dataset).__name__}. "
+            "Build one with Dataset.from_frame(frame, target=...)."
+        )
+    return dataset.for_task(REGRESSION if metric_task(metric) == REGRESSION else task_of(layers))
 
 
 def upgrade_notes(steps: list[Step]) -> list[str]:
@@ -112,17 +137,13 @@ def upgrade_notes(steps: list[Step]) -> list[str]:
     return [f"A new version of a library invalidates {lost} stored fits."] if lost else []
 
 
-def make_data(store: Store, dataset: Dataset, test: Test, cv: Any, seed: int) -> Data:
-    if not isinstance(dataset, Dataset):
-        raise InputError(
-            f"The dataset is a {type(dataset).__name__}. "
-            "Build one with Dataset.from_frame(frame, target=...)."
-        )
+def make_data(
+    store: Store, dataset: Dataset, test: TestTable | None, cv: Any, seed: int, metric: Any = None
+) -> Data:
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InputError(f"The seed {seed!r} is not a whole number from 0 to {2**32 - 1}.")
-    if test is not None and not isinstance(test, TestTable):
-        test = dataset.test_table(test)
-    return Data(store, dataset, test, Folds.make(cv, dataset, int(seed)), int(seed))
+    dataset = with_time_order(dataset, cv)
+    return Data(store, dataset, test, Folds.make(cv, dataset, int(seed)), int(seed), metric)
 
 
 def _check_options(workers: Any, client: Any, keep_models: str) -> None:
@@ -138,9 +159,27 @@ def _check_options(workers: Any, client: Any, keep_models: str) -> None:
         )
 
 
-def _plan(layers: Layers, data: Data, nested: bool) -> tuple[Plan, list[str]]:
-    notes: list[str] = []
+def _plan(
+    layers: Layers,
+    store: Store,
+    dataset: Dataset,
+    test: Any,
+    cv: Any,
+    metric: Any,
+    seed: int,
+    nested: bool,
+) -> tuple[Plan, list[str]]:
+    dataset = settled(dataset, layers, metric)
+    notes = list(dataset.notes)
+    if test is not None:
+        test = test if isinstance(test, TestTable) else new_rows(dataset.schema, test)
+        notes += test.notes
+        dataset, test = leaks.without_empty(dataset, test, notes)
+    data = make_data(store, dataset, test, cv, seed, metric)
     plan = Plan(arrange(layers, data, notes), data)
+    what = f"The target column {dataset.schema.target!r} of {dataset.schema.source}"
+    rows = data.folds(plan.stack.node.layer).covered
+    data.metric.check(dataset.y, rows, dataset.weights is not None, data.width, what)
     if nested:
         check_nesting(plan)
-    return plan, notes
+    return plan, [*notes, *leaks.doubts(dataset, data.folds())]

@@ -15,8 +15,8 @@ from stackdist.blend.blocks import Blocks
 from stackdist.blend.calibrators import METHODS
 from stackdist.blend.model_weights import ModelWeights
 from stackdist.errors import InputError
-from stackdist.tables.folds import stratified
 from stackdist.tables.probabilities import floored
+from stackdist.tables.rules import Rule
 
 
 class Calibrated(Blender):
@@ -68,7 +68,8 @@ class Calibrated(Blender):
     def _splits(self, blocks: Blocks) -> Iterable[tuple[np.ndarray, np.ndarray]]:
         counted = np.ones(len(blocks.y), bool) if blocks.weights is None else blocks.weights > 0
         if isinstance(self.cv, Integral):
-            return stratified(np.flatnonzero(counted), blocks.y, int(self.cv))
+            rows = np.flatnonzero(counted)
+            return [(rows[a], rows[b]) for a, b in Rule().split(blocks.y[rows], int(self.cv), None)]
         splits = list(check_cv(self.cv, blocks.y, classifier=True).split(blocks.y, blocks.y))
         if not all(counted[rows].any() for split in splits for rows in split):
             raise InputError("The weights in a fold of cv are all zero. Leave those rows out.")

@@ -10,7 +10,7 @@ from stackdist.blend.base import Blender
 from stackdist.blend.blocks import Blocks
 from stackdist.blend.losses import logs
 from stackdist.errors import InputError, listing, suggestion
-from stackdist.tables.metrics import FLOOR
+from stackdist.tables.probabilities import FLOOR
 
 
 class FixedBlend(Blender):

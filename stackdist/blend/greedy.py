@@ -6,15 +6,14 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval
 
 from stackdist.blend import losses
 from stackdist.blend.base import COUNT, Blender
-from stackdist.blend.blocks import Block, Blocks
-from stackdist.errors import InputError, cause
+from stackdist.blend.blocks import Blocks
+from stackdist.blend.objective import METRIC, metric_of, objective
+from stackdist.errors import InputError
 
 # From how often each member has been picked (M,), and which may be, to their losses if picked next.
 Trial = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -26,10 +25,8 @@ class GreedySelection(Blender):
     Parameters
     ----------
     n_steps : how many picks to try. The best mean on the way is kept.
-    metric : by default log loss, or squared error for regression. Else a scikit-learn scorer's
-        name, or a function of `y`, with classes as 0..K-1, and the predictions, which for two
-        classes are the second's.
-    greater_is_better : whether that function is a score rather than a loss.
+    metric : by default log loss, or squared error for regression. Else a metric's name, a
+        scikit-learn scorer, or a function of the truth and the predictions.
     n_bags, bag_fraction : with several bags, each selects from that random share of the members,
         and their weights are averaged. This guards against overfitting a large library.
 
@@ -42,8 +39,7 @@ class GreedySelection(Blender):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Blender._parameter_constraints,
         "n_steps": COUNT,
-        "metric": [StrOptions({"log_loss", *get_scorer_names()}), callable, None],
-        "greater_is_better": ["boolean"],
+        "metric": METRIC,
         "n_bags": COUNT,
         "bag_fraction": [Interval(Real, 0, 1, closed="right")],
         "random_state": ["random_state"],
@@ -53,9 +49,8 @@ class GreedySelection(Blender):
         self,
         n_classes: int | None = None,
         n_steps: int = 100,
-        metric: str | Callable[..., float] | None = None,
+        metric: Any = None,
         *,
-        greater_is_better: bool = False,
         n_bags: int = 1,
         bag_fraction: float = 0.5,
         random_state: Any = None,
@@ -64,7 +59,6 @@ class GreedySelection(Blender):
         self.n_classes = n_classes
         self.n_steps = n_steps
         self.metric = metric
-        self.greater_is_better = greater_is_better
         self.n_bags = n_bags
         self.bag_fraction = bag_fraction
         self.random_state = random_state
@@ -91,35 +85,13 @@ class GreedySelection(Blender):
         return picks, np.bincount(best, minlength=n_members) / len(best)
 
     def _trial(self, blocks: Blocks) -> Trial:
-        if blocks.classes is None and self.metric is None:
+        if self.metric is not None and not metric_of(self.metric, blocks).usual:
+            equal = np.full(len(blocks.names), 1 / len(blocks.names))
+            return partial(_next_losses, *objective(self.metric, blocks, equal)[:2])
+        if blocks.classes is None:
             return partial(_next_squared_errors, *blocks.reduction(losses.residuals, losses.gram)())
-        if self.metric in (None, "log_loss", "neg_log_loss"):
-            if blocks.classes is None:
-                raise InputError("Log loss is for classes, and y holds values. Leave out metric.")
-            sums = blocks.reduction(losses.truth, losses.next_log_losses)
-            return lambda counts, bag: sums(counts, bag)[0]
-        whole = blocks.whole()
-        loss = self._loss(whole, blocks)
-        try:
-            loss(whole.values[:, 0])
-        except (AttributeError, TypeError, ValueError) as error:
-            raise InputError(
-                f"The metric {self.metric!r} cannot score these rows. {cause(error)} Choose one "
-                "that suits the task, such as 'roc_auc_ovr' for more than two classes."
-            ) from error
-        return partial(_next_losses, loss, whole.values)
-
-    def _loss(self, whole: Block, blocks: Blocks) -> Callable[[np.ndarray], float]:
-        """The user's metric, as a loss of a blend (N, K)."""
-        classes = None if blocks.classes is None else np.arange(len(blocks.classes))
-        y, metric = whole.y if classes is None else classes[whole.y], self.metric
-        weighted = {} if blocks.weights is None else {"sample_weight": whole.share}
-        columns = -1 if whole.values.shape[2] <= 2 else slice(None)
-        if callable(metric):
-            sign = -1 if self.greater_is_better else 1
-            return lambda blend: sign * metric(y, blend[:, columns], **weighted)
-        scorer, echo = get_scorer(metric), _Values() if classes is None else _Probabilities(classes)
-        return lambda blend: -scorer(echo, blend, y, **weighted)
+        sums = blocks.reduction(losses.truth, losses.next_log_losses)
+        return lambda counts, bag: sums(counts, bag)[0]
 
 
 def _next_squared_errors(gram: np.ndarray, counts: np.ndarray, bag: np.ndarray) -> np.ndarray:
@@ -132,21 +104,3 @@ def _next_losses(
 ) -> np.ndarray:
     so_far = counts @ values
     return np.array([loss((so_far + values[:, member]) / (counts.sum() + 1)) for member in bag])
-
-
-class _Values(RegressorMixin, BaseEstimator):
-    """A scorer asks an estimator for predictions. These two answer with the question."""
-
-    def predict(self, blend: np.ndarray) -> np.ndarray:
-        return blend[:, 0]
-
-
-class _Probabilities(ClassifierMixin, BaseEstimator):
-    def __init__(self, classes_: np.ndarray) -> None:
-        self.classes_ = classes_
-
-    def predict_proba(self, blend: np.ndarray) -> np.ndarray:
-        return blend / blend.sum(axis=1, keepdims=True)
-
-    def predict(self, blend: np.ndarray) -> np.ndarray:
-        return self.classes_[blend.argmax(axis=1)]

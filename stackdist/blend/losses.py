@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from stackdist.blend.blocks import Block
-from stackdist.tables.metrics import FLOOR
+from stackdist.tables.probabilities import FLOOR
 
 COLLAPSE = -0.99  # A row whose probability falls so far takes many Newton steps to recover.
 

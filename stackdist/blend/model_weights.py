@@ -1,10 +1,11 @@
-"""`ModelWeights`: the weighted mean of members with the least log loss, or squared error."""
+"""`ModelWeights`: the weighted mean of members that does best on a metric."""
 
 from typing import Any, ClassVar
 
 from stackdist.blend import losses
 from stackdist.blend.base import COUNT, NOT_NEGATIVE, Blender
 from stackdist.blend.blocks import Blocks
+from stackdist.blend.objective import METRIC, metric_of, refine
 from stackdist.blend.solvers import mixture_weights, simplex_minimum
 
 
@@ -15,6 +16,8 @@ class ModelWeights(Blender):
     ----------
     tol : fitting stops once the log loss is proved to be this close to the least possible.
     max_iter : the most Newton steps. Squared error needs none.
+    metric : by default log loss, or squared error for regression. Any other is lowered by a local
+        search from that optimum.
 
     Attributes
     ----------
@@ -29,6 +32,7 @@ class ModelWeights(Blender):
         **Blender._parameter_constraints,
         "tol": NOT_NEGATIVE,
         "max_iter": COUNT,
+        "metric": METRIC,
     }
 
     def __init__(
@@ -37,11 +41,13 @@ class ModelWeights(Blender):
         tol: float = 1e-8,
         max_iter: int = 100,
         *,
+        metric: Any = None,
         task: str | None = None,
     ) -> None:
         self.n_classes = n_classes
         self.tol = tol
         self.max_iter = max_iter
+        self.metric = metric
         self.task = task
 
     def _fit(self, blocks: Blocks) -> None:
@@ -50,3 +56,5 @@ class ModelWeights(Blender):
         else:
             sums = blocks.reduction(losses.truth, losses.mixture)
             self.weights_ = mixture_weights(sums, len(blocks.names), self.tol, self.max_iter)
+        if self.metric is not None and not metric_of(self.metric, blocks).usual:
+            self.weights_ = refine(self.metric, blocks, self.weights_)

@@ -12,7 +12,7 @@ from stackdist.blend import losses
 from stackdist.blend.base import COUNT, NOT_NEGATIVE, Blender
 from stackdist.blend.blocks import Block, Blocks
 from stackdist.blend.solvers import descend
-from stackdist.tables.metrics import FLOOR
+from stackdist.tables.probabilities import FLOOR
 
 _ZERO = 2 * FLOOR  # A stored zero has been raised to FLOOR.
 

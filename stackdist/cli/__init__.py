@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             "demo": commands.demo,
             "run": commands.run,
             "plan": commands.plan,
+            "predict": commands.predict,
             "import": library.import_,
             "export": library.export,
             "gc": library.gc,

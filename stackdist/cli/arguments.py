@@ -6,6 +6,7 @@ from typing import Any
 
 from stackdist import __version__
 
+_SEP = "the separator, where it is not found by itself: any text, or `whitespace`"
 _KEEP_MODELS: dict[str, Any] = {"choices": ("none", "used", "all"), "default": "all"}
 
 
@@ -17,6 +18,7 @@ def parser() -> ArgumentParser:
         ("demo", "run a whole job on scikit-learn's digits, in ./stackdist-demo", [_execution]),
         ("run", "fit a stack and write a submission; run it again to resume", [_job, _execution]),
         ("plan", "say what is stored, what `run` would fit, and why", [_job, _execution]),
+        ("predict", "put new rows through a finished stack", [_store, _predict]),
         ("import", "add prediction files to a store, for `stored` members", [_store, _import]),
         ("export", "write a run's predictions, with ids and folds", [_store, _export]),
         ("gc", "list what no run or import uses; with --delete, delete it", [_store, _gc]),
@@ -30,12 +32,18 @@ def parser() -> ArgumentParser:
 
 def _job(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("train", type=_path, metavar="TRAIN", help="the training table, a CSV file")
-    add("--target", required=True, metavar="COL", help="the column to predict")
+    add(
+        "train",
+        type=_path,
+        metavar="TRAIN",
+        help="the training table: CSV, Parquet, Excel or svmlight",
+    )
+    add("--target", metavar="COL", help="the column to predict")
     add("--test", type=_path, metavar="FILE", help="the table to predict")
     add("--like", type=_path, metavar="SAMPLE", help="a sample submission whose form to follow")
     add("--out", type=_path, metavar="FILE", help="the submission (default: a time-stamped name)")
     _rows(command)
+    add("--metric", metavar="NAME", help="such as auc, f1, ndcg@5, rmsle, or module:function")
     add("--drop", action="append", default=[], metavar="COL,COL", help="columns to leave out")
     add("--nested", action="store_true", help="score by refitting the stack without each fold")
     add("--keep-models", **_KEEP_MODELS, help="which fitted models stay (default: all)")
@@ -45,11 +53,15 @@ def _job(command: ArgumentParser) -> None:
 def _rows(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--recipe", help="balanced (default), otto-classic, three-layer, or a TOML file")
-    add("--sep", help="the tables' separator, where it is not found by itself")
+    add("--sep", help=_SEP)
+    add("--task", choices=("classification", "regression"), help="(default: inferred)")
     add("--id", metavar="COL", help="the id column (default: the sample's first, else `id`)")
+    add("--group", metavar="COL", help="rows with the same value stay in the same fold")
+    add("--time", metavar="COL", help="no fit sees a row later than one that it is scored on")
+    add("--weight", metavar="COL", help="sample weights, for every fit and every score")
     add("--seed", type=int, metavar="N", help="fills unset random states (default: 0)")
     add = command.add_mutually_exclusive_group().add_argument
-    add("--folds", type=int, metavar="N", help="the number of stratified folds (default: 5)")
+    add("--folds", type=int, metavar="N", help="the number of folds (default: 5)")
     add("--fold-column", metavar="COL", help="the column that gives each row's fold")
 
 
@@ -62,6 +74,17 @@ def _execution(command: ArgumentParser) -> None:
 
 def _store(command: ArgumentParser) -> None:
     command.add_argument("store", metavar="STORE", help="the store's folder")
+
+
+def _predict(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", type=_path, metavar="FILE", help="the rows to predict")
+    add("--out", type=_path, metavar="FILE", help="the predictions (default: a time-stamped name)")
+    add("--like", type=_path, metavar="SAMPLE", help="a sample submission whose form to follow")
+    add("--run", metavar="NAME", help="which run (default: the latest)")
+    add("--sep", help=_SEP)
+    joined = "the features of these rows, for a member that reads a joined table"
+    add("--table", action="append", default=[], metavar="MEMBER=FILE", help=joined)
 
 
 def _import(command: ArgumentParser) -> None:

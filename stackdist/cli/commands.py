@@ -1,4 +1,4 @@
-"""`demo`, `run` and `plan`. Results go to standard output, and all else to standard error."""
+"""`demo`, `run`, `plan` and `predict`. Results go to standard output, and the rest to errors."""
 
 import json
 import os
@@ -8,44 +8,61 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+
 from stackdist.cli import text
 from stackdist.cli.arguments import parser
 from stackdist.cli.demo import write_digits
 from stackdist.cli.inputs import read_inputs
 from stackdist.errors import StackError, cause
-from stackdist.stack import fit_stack, plan_stack
+from stackdist.stack import fit_stack, load, plan_stack
+from stackdist.tables.decisions import Decision
+from stackdist.tables.submission import Form, check_destination
 
 
 def run(args: Namespace) -> None:
     with _output_to_stderr():
         inputs = read_inputs(args)
-        print(text.description(inputs.stack["dataset"]), file=sys.stderr)
+        print(text.description(inputs), file=sys.stderr)
         client = args.scheduler or args.scheduler_file
         options = {"keep_models": args.keep_models, "workers": args.workers, "client": client}
         result = fit_stack(**inputs.stack, **options)
     path = None
-    try:
-        if inputs.form:
-            path = inputs.form.write(result.test_predictions().to_numpy(), args.out)
-    except OSError as error:
-        raise StackError(
-            f"The submission could not be written. {cause(error)} All fits are kept: run it "
-            "again with another --out."
-        ) from error
+    if inputs.form:
+        path = _write(inputs.form, result.test_predictions(), result.decision, args.out)
     if not args.json:
-        print(text.leaderboard(result, path))
+        print(text.leaderboard(result), text.written(inputs.form, path), sep="\n")
         return
-    fields = ["name", "metric", "score", "nested", "cross_fitted_score", "gain", "gain_error"]
-    fields += ["fits_run", "fits_reused", "store_bytes", "notes"]
-    summary = {field: getattr(result, field) for field in fields}
+    fields = ["name", "task", "metric", "greater_is_better", "score", "nested"]
+    fields += ["cross_fitted_score", "gain", "gain_error", "fits_run", "fits_reused"]
+    summary = {field: getattr(result, field) for field in [*fields, "store_bytes", "notes"]}
     members = [vars(member) for member in result.members]
-    print(json.dumps({**summary, "submission": path and str(path), "members": members}))
+    print(json.dumps({**summary, **_submission(inputs.form, path), "members": members}))
+
+
+def predict(args: Namespace) -> None:
+    tables = dict(each.partition("=")[::2] for each in args.table)
+    check_destination(args.out, map(Path, filter(None, [args.file, args.like, *tables.values()])))
+    with _output_to_stderr():
+        stack = load(args.store, args.run)
+        rows = stack.read(args.file, args.sep)
+        form = stack.form(rows, args.like)
+        path = _write(form, stack.predict(rows, tables), stack.decision, args.out)
+    summary = {
+        **_submission(form, path),
+        "rows": len(rows),
+        "members": stack.members,
+        "notes": rows.notes,
+    }
+    print(json.dumps(summary) if args.json else "\n".join([*rows.notes, text.written(form, path)]))
 
 
 def plan(args: Namespace) -> None:
     notes: list[str] = []
     with _output_to_stderr():
-        steps = plan_stack(**read_inputs(args).stack, notes=notes)
+        inputs = read_inputs(args)
+        print(text.description(inputs), file=sys.stderr)
+        steps = plan_stack(**inputs.stack, notes=notes)
     summary = {
         "fits_stored": sum(step.fits_stored for step in steps),
         "fits_to_run": sum(step.fits_to_run for step in steps),
@@ -65,6 +82,20 @@ def demo(args: Namespace) -> None:
     print("stackdist", *words, file=sys.stderr)
     job = parser().parse_args([str(word) for word in words])
     run(Namespace(**{**vars(job), **vars(args)}))
+
+
+def _write(form: Form, predictions: pd.DataFrame, decision: Decision, out: Path | None) -> Path:
+    try:
+        return form.write(predictions.to_numpy(), decision, out)
+    except OSError as error:
+        raise StackError(
+            f"The submission could not be written. {cause(error)} All fits are kept: run it "
+            "again with another --out."
+        ) from error
+
+
+def _submission(form: Form | None, path: Path | None) -> dict[str, str | None]:
+    return {"submission": None if path is None else str(path), "form": form.kind if form else None}
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The arguments of `run` and `plan` as checked objects. Every refusal comes before any fit."""
 
+import sys
 from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,59 +8,87 @@ from typing import Any
 
 from stackdist.errors import InputError
 from stackdist.recipes import Recipe, load_recipe
-from stackdist.stack import DEFAULT_STORE
+from stackdist.recipes.objects import resolve
+from stackdist.stack import DEFAULT_STORE, settled
 from stackdist.store.folder import Store
 from stackdist.tables.columns import find_column
 from stackdist.tables.dataset import Dataset
-from stackdist.tables.read import open_csv
-from stackdist.tables.submission import Form, check_destination, sample_id, submission_form
+from stackdist.tables.metrics import find_metric, metric_task
+from stackdist.tables.new_rows import new_rows
+from stackdist.tables.read import open_any
+from stackdist.tables.samples import Wish, sample_id, sample_task, submission_form
+from stackdist.tables.submission import Form, check_destination
+from stackdist.tables.targets import REGRESSION
 
 DEFAULT_RECIPE = "balanced"
+ROLES = ("group", "time", "weight", "fold_column")
 
 
 @dataclass(frozen=True)
 class Inputs:
     stack: dict[str, Any]  # the arguments that `fit_stack` and `plan_stack` share
     form: Form | None
+    task_inferred: bool
+    task_open: bool  # whether the target would serve for the other task too
 
 
 def read_inputs(args: Namespace) -> Inputs:
     if args.test is None and (args.like or args.out):
         raise InputError("--like and --out describe a submission, which needs --test FILE.")
-    store = Store(args.store or DEFAULT_STORE).root
+    store, metric = Store(args.store or DEFAULT_STORE).root, _metric(args.metric)
     train_id, test_id = _id_columns(args)
     drop = [name for names in args.drop for name in names.split(",") if name]
-    recipe, dataset, cv = read_rows(args, train_id, drop)
+    dataset = read_dataset(args, train_id, drop)
+    task_open = dataset.unsettled is not None
+    hint = REGRESSION if metric_task(metric) == REGRESSION else None
+    if task_open and args.like and not hint:
+        hint = sample_task(args.like, dataset.schema.target)
+    recipe, dataset, cv = with_recipe(args, dataset.for_task(hint))
+    found = find_metric(metric, dataset.classes, dataset.weights is not None)
+    test = form = None
     if args.test is not None:
         files = [args.train, args.test, args.like, args.recipe]
-        files += [
-            file for member in recipe.layers[0].values() for file in (member.oof, member.test)
-        ]
+        for member in (member for layer in recipe.layers for member in layer.values()):
+            tables = member.table if isinstance(member.table, list) else [member.table]
+            files += [member.oof, member.test, *tables]
         check_destination(args.out, [Path(file).expanduser() for file in files if file])
-    test = args.test and dataset.test_table(args.test, test_id, args.sep)
-    stack = {"layers": recipe.layers, "dataset": dataset, "test": test, "cv": cv}
-    form = submission_form(test, dataset.classes, args.like) if test else None
-    return Inputs({**stack, "store": store, "seed": args.seed or 0, "nested": args.nested}, form)
+        test = new_rows(dataset.schema, args.test, test_id, args.sep)
+        form = submission_form(
+            test, dataset.schema, Wish.of(found) if metric else Wish(), args.like
+        )
+    stack = {"layers": recipe.layers, "dataset": dataset, "test": test, "cv": cv, "metric": metric}
+    stack |= {"store": store, "seed": args.seed or 0, "nested": args.nested}
+    return Inputs(stack, form, args.task is None, task_open and not hint)
 
 
-def read_rows(args: Namespace, id: str | None, drop: list[str]) -> tuple[Recipe, Dataset, Any]:
-    """The recipe, the training table, and how to split it."""
-    recipe = load_recipe(args.recipe or DEFAULT_RECIPE)
-    cv = _cv(recipe, args)
-    columns = args.target, id, drop
-    return (
-        recipe,
-        Dataset.from_csv(args.train, *columns, args.sep, fold_column=args.fold_column),
-        cv,
-    )
+def read_dataset(args: Namespace, id: str | None, drop: list[str]) -> Dataset:
+    roles = {name: getattr(args, name) for name in ROLES}
+    return Dataset.from_file(args.train, args.target, id, drop, args.sep, task=args.task, **roles)
+
+
+def with_recipe(args: Namespace, dataset: Dataset) -> tuple[Recipe, Dataset, Any]:
+    """The recipe, the table for the task that it settles, and how to split it."""
+    recipe = load_recipe(args.recipe or DEFAULT_RECIPE, dataset.task)
+    return recipe, settled(dataset, recipe.layers, None), _cv(recipe, args)
+
+
+def _metric(name: str | None) -> Any:
+    """A name is checked now, before any file is read. A function is looked for in this folder."""
+    if name is None or not set(name) & set(":."):
+        metric_task(name)
+        return name
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return resolve(name, "--metric")
 
 
 def _id_columns(args: Namespace) -> tuple[str | None, str | None]:
-    """The id of each table. The sample's may be a column that only the test table has."""
-    if args.id or not args.like:
+    """The id of each table. The sample's may be a column that only the test table has, or none."""
+    if args.id or not args.like or (id := sample_id(args.like, args.target)) is None:
         return args.id, args.id
-    id = sample_id(args.like)
-    return find_column(id, open_csv(args.train, args.sep, [id, args.target]).columns), id
+    files = (open_any(path, args.sep, [id, str(args.target)]) for path in (args.train, args.test))
+    train, test = (find_column(id, getattr(file, "columns", ())) for file in files)
+    return train, test or train
 
 
 def _cv(recipe: Recipe, args: Namespace) -> Any:

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from stackdist.cli import text
-from stackdist.cli.inputs import read_rows
+from stackdist.cli.inputs import ROLES, read_dataset, with_recipe
 from stackdist.engine.data import Data
 from stackdist.engine.library.imports import as_given, import_predictions, leak_note, register
 from stackdist.engine.library.recall import find_run, recalled
@@ -17,9 +17,9 @@ from stackdist.results import export as exporting
 from stackdist.stack import make_data
 from stackdist.store.folder import Store, size
 from stackdist.store.gc import collect
-from stackdist.tables.metrics import row_losses
+from stackdist.tables.decisions import Decision
 
-_TABLE_OPTIONS = ("target", "recipe", "sep", "id", "seed", "folds", "fold_column")
+_TABLE_OPTIONS = ("target", "recipe", "sep", "id", "seed", "folds", "task", *ROLES)
 _ROLE = r"(oof|train|test|sub|submission)"
 
 
@@ -35,15 +35,15 @@ def import_(args: Namespace) -> None:
                 as_given(record, data)  # Refuses missing test ids now, and not in a later run.
         replaced = register(records, data)
         covered, found = data.folds().covered, []
+        scored = data.dataset.take(covered)
         for record in records:
-            losses = row_losses(store.entry(record["oof"]).array(), data.dataset.codes)
+            answers = data.metric.answer(store.entry(record["oof"]).array()[covered], Decision())
             facts = {key: record[key] for key in ("name", "folds", "leaked")}
-            found.append({**facts, "score": float(losses[covered].mean())})
+            found.append({**facts, "score": data.metric.score(scored.y, answers, scored.weights)})
     notes = [leak_note(each["name"]) for each in found if each["leaked"]]
     notes += [f"The earlier import of {listing(replaced)} is replaced."] if replaced else []
-    print(
-        json.dumps({"members": found, "notes": notes}) if args.json else text.imports(found, notes)
-    )
+    summary = {"metric": data.metric.name, "members": found, "notes": notes}
+    print(json.dumps(summary) if args.json else text.imports(data.metric.name, found, notes))
 
 
 def export(args: Namespace) -> None:
@@ -64,8 +64,8 @@ def gc(args: Namespace) -> None:
 
 
 def _data(store: Store, args: Namespace) -> Data:
-    if args.train and args.target and not args.run:
-        _, dataset, cv = read_rows(args, args.id, [])
+    if args.train and not args.run:
+        _, dataset, cv = with_recipe(args, read_dataset(args, args.id, []))
         return make_data(store, dataset, None, cv, args.seed or 0)
     if args.train or any(getattr(args, name) is not None for name in _TABLE_OPTIONS):
         raise InputError(

@@ -6,40 +6,49 @@ from typing import Any
 
 from rich.filesize import decimal
 
+from stackdist.cli.inputs import Inputs
 from stackdist.engine.explain import Step
 from stackdist.errors import listing
 from stackdist.results.run import MemberResult, Run
 from stackdist.store.gc import Garbage
-from stackdist.tables.dataset import Dataset
+from stackdist.tables.submission import Form
 
 MOST_WEIGHTS = 20  # rows of a table
 
 
-def description(dataset: Dataset) -> str:
-    found = f"{len(dataset):,} rows, {dataset.features.shape[1]:,} features, "
-    found += f"{len(dataset.classes)} classes"
+def description(inputs: Inputs) -> str:
+    dataset = inputs.stack["dataset"]
+    task = dataset.task
+    if dataset.classes is not None:
+        size = len(dataset.classes)
+        task = f"{'binary' if size == 2 else 'multiclass'} {task} ({size} classes)"
+    found = f"{len(dataset):,} rows, {dataset.features.shape[1]:,} features; {task}"
+    found += ", inferred" * inputs.task_inferred
+    found += " (--task changes that)" * inputs.task_open
     found += "" if dataset.ids is None else f"; id column {dataset.ids.name!r}"
-    return found + (f"; left out {listing(dataset.dropped)}" if dataset.dropped else "")
+    left_out = dataset.schema.left_out
+    return found + (f"; not features: {listing(left_out)}" if left_out else "")
 
 
-def leaderboard(run: Run, submission: Path | None) -> str:
+def written(form: Form | None, path: Path | None) -> str:
+    return f"Wrote {path}: {form}." if form else "No --test, no submission."
+
+
+def leaderboard(run: Run) -> str:
     finished = [member for member in run.members if member.score is not None]
-    finished.sort(key=lambda member: (member.layer, member.score))
+    sign = -1 if run.greater_is_better else 1
+    finished.sort(key=lambda member: (member.layer, sign * (member.score or 0)))
     tested = any(member.test_score is not None for member in finished)
-    rows = [["member", "layer", "log loss", "fold spread", "CPU s", *["on test"] * tested]]
+    rows = [["member", "layer", _spoken(run.metric), "fold spread", "CPU s", *["on test"] * tested]]
     for m in finished:
-        figures = [
-            f"{m.score:.4f}",
-            "-" if m.spread is None else f"{m.spread:.4f}",
-            f"{m.cpu_seconds:.1f}",
-        ]
-        rows.append([m.name, str(m.layer), *figures, *([f"{m.test_score:.4f}"] if tested else [])])
+        figures = [_figure(m.score), _figure(m.spread), f"{m.cpu_seconds:.1f}"]
+        rows.append([m.name, str(m.layer), *figures, *[_figure(m.test_score)] * tested])
     lines = [*_aligned(rows), ""]
     lines += [line for m in run.members if m.weights for line in _weights(run, m.name)]
-    lines.append(_verdict(run))
+    lines += [_verdict(run), *_thresholds(run)]
     if run.nested:
         lines.append(
-            f"Scores are nested. Cross-fitted, the stack has {run.cross_fitted_score:.4f}."
+            f"Scores are nested. Cross-fitted, the stack has {_figure(run.cross_fitted_score)}."
         )
     elif run.members[-1].layer > 1:
         lines.append(
@@ -48,8 +57,7 @@ def leaderboard(run: Run, submission: Path | None) -> str:
         )
     lines += [remark for member in run.members for remark in _remarks(member)]
     lines += [*run.notes, f"{run.fits_run} fits run, {run.fits_reused} reused."]
-    lines.append(f"The store holds {decimal(run.store_bytes)}.")
-    return "\n".join([*lines, f"Wrote {submission}" if submission else "No --test, no submission."])
+    return "\n".join([*lines, f"The store holds {decimal(run.store_bytes)}."])
 
 
 def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Sequence[str]) -> str:
@@ -60,11 +68,11 @@ def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Seque
     return "\n".join([*lines, "", *notes, f"{fits_stored} fits stored, {fits_to_run} to run."])
 
 
-def imports(members: Sequence[Mapping[str, Any]], notes: Sequence[str]) -> str:
+def imports(metric: str, members: Sequence[Mapping[str, Any]], notes: Sequence[str]) -> str:
     folds = {"same": "ours", "other": "NOT ours", "unknown": "not given"}
-    rows = [[each["name"], f"{each['score']:.4f}", folds[each["folds"]]] for each in members]
+    rows = [[each["name"], _figure(each["score"]), folds[each["folds"]]] for each in members]
     hint = 'A recipe takes them in with a member such as: team = { stored = "*" }'
-    return "\n".join([*_aligned([["imported", "log loss", "folds"], *rows]), "", *notes, hint])
+    return "\n".join([*_aligned([["imported", _spoken(metric), "folds"], *rows]), "", *notes, hint])
 
 
 def garbage(found: Garbage, deleted: bool, store_bytes: int) -> str:
@@ -89,15 +97,44 @@ def _weights(run: Run, name: str) -> list[str]:
 
 
 def _verdict(run: Run) -> str:
-    best, gain = run.best_member, run.gain
+    best, gain, error = run.best_member, run.gain, run.gain_error
+    score = f"Stack: {_spoken(run.metric)} {_figure(run.score)}"
     if best is None or gain is None:
-        return f"Stack: log loss {run.score:.4f}."
-    change = f"a gain of {gain:.4f} over" if gain >= 0 else f"{-gain:.4f} WORSE than"
-    doubt = ", so that may be chance" if abs(gain) <= 2 * (run.gain_error or 0) else ""
-    return (
-        f"Stack: log loss {run.score:.4f}, {change} its best member, {best.name} "
-        f"(paired standard error {run.gain_error:.4f}{doubt})."
-    )
+        return f"{score}."
+    change = f"a gain of {_figure(gain)} over" if gain >= 0 else f"{_figure(-gain)} WORSE than"
+    chance = error is None or abs(gain) <= 2 * error
+    verdict = f"{score}, {change} its best member, {best.name} (paired standard error "
+    verdict += f"{_figure(error)}{', so that may be chance' * chance})."
+    if gain < 0 and not chance:
+        verdict += (
+            f' {best.name} wins: end the recipe with a ModelWeights whose inputs are ["*"], and '
+            "it gets the weight."
+        )
+    return verdict
+
+
+def _thresholds(run: Run) -> list[str]:
+    honest = "Each fold is scored under what the others chose."
+    if cuts := run.decision.cuts:
+        what = "the second class's probability" if len(cuts) == 1 else "the expected class, from 0"
+        return [f"Labels are cut at {listing([round(c, 3) for c in cuts], 9)} of {what}. {honest}"]
+    return [f"Labels favour the rare classes. {honest}"] if run.decision.factors else []
+
+
+def _spoken(metric: str) -> str:
+    return metric.replace("log_loss", "log loss")
+
+
+def _figure(value: float | None) -> str:
+    """
+    >>> [_figure(each) for each in (0.46774, 28113.26, 3.2e-6, None)]
+    ['0.4677', '28113.3', '3.2e-06', '-']
+    """
+    if value is None:
+        return "-"
+    if 0 < abs(value) < 5e-5:
+        return f"{value:.3g}"
+    return f"{value:.4f}" if abs(value) < 1000 else f"{value:.1f}"
 
 
 def _remarks(member: MemberResult) -> list[str]:

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from distributed import Client, wait
 from distributed.comm import get_address_host
-from xgboost import XGBClassifier
+from xgboost import XGBModel
 from xgboost import dask as dxgb
 from xgboost.collective import Config
 
@@ -22,12 +22,12 @@ from stackdist.store.pickles import unpack
 SILENCE_SECONDS = 300  # A frozen worker would block the others for half an hour.
 
 
-def train(client: Client, pools: Sequence[Pool], work: Work, n_columns: int) -> XGBClassifier:
+def train(client: Client, pools: Sequence[Pool], work: Work, n_columns: int) -> XGBModel:
     model = unpack(work.orders[0].payload)
     target = work.target
-    n_present = len(np.unique(target.codes))
+    n_present = len(np.unique(target.strata))
     workers = [worker for pool in pools for worker in pool.slots]
-    n_rows = len(target.codes)
+    n_rows = len(target.y)
     # Only workers that hold rows take part, so each is given some.
     n_blocks = min(n_rows, len(workers) * math.ceil(n_rows / len(workers) / CHUNK_ROWS))
     edges = np.linspace(0, n_rows, n_blocks + 1).astype(int).tolist()
@@ -53,15 +53,17 @@ def train(client: Client, pools: Sequence[Pool], work: Work, n_columns: int) -> 
     # The tracker runs on the scheduler, and XGBoost would guess its host.
     host = get_address_host(client.scheduler_info()["address"])
     with client.as_current():
-        X, y = array(blocks.features, (n_columns,), np.float32), array(blocks.labels, (), np.intp)
+        X = array(blocks.features, (n_columns,), np.float32)
+        y = array(blocks.labels, (), target.gapless().dtype)
+        more = {"missing": model.missing}
+        more |= {} if target.weights is None else {"weight": array(blocks.weights, (), float)}
         booster = dxgb.train(
             client,
             params,
-            dxgb.DaskQuantileDMatrix(client, X, y, missing=model.missing, max_bin=model.max_bin)
+            dxgb.DaskQuantileDMatrix(client, X, y, max_bin=model.max_bin, **more)
             if model.tree_method in (None, "auto", "hist") and model.booster != "gblinear"
-            else dxgb.DaskDMatrix(client, X, y, missing=model.missing),
+            else dxgb.DaskDMatrix(client, X, y, **more),
             model.get_num_boosting_rounds(),
-            early_stopping_rounds=model.early_stopping_rounds,
             callbacks=model.callbacks,
             coll_cfg=Config(tracker_host_ip=host, timeout=SILENCE_SECONDS),
         )["booster"]

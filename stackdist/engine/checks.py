@@ -6,22 +6,62 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import xgboost
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils import check_scalar
 
 from stackdist.blend import Blender
-from stackdist.engine.worker.traits import estimators_in, steps_and_head
+from stackdist.engine.worker.inner import unruly
+from stackdist.engine.worker.traits import estimators_in, made_by, steps_and_head, task_of
+from stackdist.engine.worker.weighting import weight_arguments
 from stackdist.errors import InputError, cause, suggestion
-from stackdist.tables.columns import first_text, text_columns
+from stackdist.tables.dataset import Dataset
+from stackdist.tables.rules import Rule
 
 
-def check_estimator(name: str, estimator: Any) -> None:
+def check_estimator(name: str, estimator: Any, dataset: Dataset, reads_table: bool) -> None:
     if isinstance(estimator, type):
         raise InputError(f"Member {name!r} is a class. Pass an instance: {estimator.__name__}().")
     if not hasattr(estimator, "fit"):
-        raise InputError(f"Member {name!r} has no fit method. Pass a scikit-learn classifier.")
+        raise InputError(f"Member {name!r} has no fit method. Pass a scikit-learn estimator.")
+    _check_parameters(name, estimator)
+    _check_task(name, estimator, dataset)
+    if reads_table and isinstance(steps_and_head(estimator)[1], Blender):
+        raise InputError(
+            f"Member {name!r} blends other members, and cannot read the table. Move it to a later "
+            "layer, without 'raw' among its inputs."
+        )
+    check_obedient(name, estimator, dataset.weights is not None, dataset.rule, len(dataset))
+
+
+def check_obedient(name: str, estimator: Any, weighted: bool, rule: Rule, n_rows: int) -> None:
+    """Weights must reach its fit, and the group and time rule its inner splits."""
+    head = steps_and_head(estimator)[1]
+    if weighted and not weight_arguments(estimator):
+        raise InputError(
+            f"Member {name!r} cannot take sample weights. Remove it, or use a model in place of "
+            f"{type(head).__name__} whose fit has a sample_weight."
+        )
+    if reason := unruly(estimator, rule, head, n_rows):
+        raise InputError(f"Member {name!r} cannot keep to the groups or the time order: {reason}")
+
+
+def _check_task(name: str, estimator: Any, dataset: Dataset) -> None:
+    if task_of(estimator) not in (None, dataset.task):
+        raise InputError(
+            f"Member {name!r} is for {task_of(estimator)}, and the task is {dataset.task}. Give it "
+            f"a {'regressor' if dataset.classes is None else 'classifier'}; or, if the task is the "
+            "other one, say so with --task."
+        )
+    if dataset.classes is None and not hasattr(estimator, "predict"):
+        raise InputError(f"Member {name!r} has no predict method. Pass a scikit-learn regressor.")
+    if dataset.classes is not None and not hasattr(estimator, "predict_proba"):
+        raise InputError(
+            f"Member {name!r} has no predict_proba method, and a stack is built from "
+            "probabilities. Use a classifier that has one, or wrap it in CalibratedClassifierCV."
+        )
+
+
+def _check_parameters(name: str, estimator: Any) -> None:
     for each in estimators_in(estimator):
         try:
             _check_values(each)
@@ -35,32 +75,6 @@ def check_estimator(name: str, estimator: Any) -> None:
                 f"Member {name!r} has an unknown parameter {unknown[0]!r} in its "
                 f"{type(each).__name__}. {suggestion(unknown[0], sorted(known))}"
             )
-    if not hasattr(estimator, "predict_proba"):
-        raise InputError(
-            f"Member {name!r} has no predict_proba method, and a stack is built from "
-            "probabilities. Use a classifier that has one, or wrap it in CalibratedClassifierCV."
-        )
-
-
-def check_reads_table(name: str, estimator: Any, features: pd.DataFrame, source: str) -> None:
-    """A Pipeline or the user's own class may encode text; a bare library model cannot."""
-    steps, head = steps_and_head(estimator)
-    if isinstance(head, Blender):
-        raise InputError(
-            f"Member {name!r} blends other members, and cannot read the table. Move it to a later "
-            "layer, without 'raw' among its inputs."
-        )
-    bare = not steps and len(list(estimators_in(head))) == 1
-    library = type(head).__module__.split(".")
-    if not bare or library[0] not in ("sklearn", "xgboost") or "dummy" in library:
-        return
-    for column in text_columns(features):
-        if not isinstance(features[column].dtype, pd.CategoricalDtype):
-            raise InputError(
-                f"Member {name!r} takes only numbers, but in {source} "
-                f"{first_text(features[column])}. Correct the cells, leave the column out with "
-                "--drop, or give the member a Pipeline that encodes it."
-            )
 
 
 def _check_values(estimator: Any) -> None:
@@ -70,13 +84,13 @@ def _check_values(estimator: Any) -> None:
     for check in ("_validate_steps", "_validate_estimators"):
         if type(estimator).__module__.startswith("sklearn.") and hasattr(estimator, check):
             getattr(estimator, check)()
-    if isinstance(estimator, xgboost.XGBModel) and estimator.n_estimators is not None:
+    if made_by(estimator) == "xgboost" and estimator.n_estimators is not None:
         check_scalar(estimator.n_estimators, "n_estimators", Integral, min_val=1)
 
 
 def _unknown_parameters(estimator: Any) -> tuple[list[str], set[str]]:
     """Names that a constructor lets through, and those that could be meant."""
-    if isinstance(estimator, xgboost.XGBModel):
+    if made_by(estimator) == "xgboost":
         known = estimator.get_params().keys() - getattr(estimator, "kwargs", {}).keys()
         return _unused_by_xgboost(estimator), known
     if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
@@ -84,13 +98,15 @@ def _unknown_parameters(estimator: Any) -> tuple[list[str], set[str]]:
         known = set(estimator.estimator.get_params())
         names = [name for grid in (grids if isinstance(grids, list) else [grids]) for name in grid]
         # XGBoost has aliases, and a nested name may belong to a step that the search puts in.
-        if not isinstance(estimator.estimator, xgboost.XGBModel):
+        if not made_by(estimator.estimator):
             return [name for name in names if name.partition("__")[0] not in known], known
     return [], set()
 
 
 def _unused_by_xgboost(model: Any) -> list[str]:
     """XGBoost takes any keyword, and names those that it did not use once it is configured."""
+    import xgboost
+
     by_column = ("monotone_constraints", "interaction_constraints", "device")
     params = {
         k: v for k, v in model.get_xgb_params().items() if k not in by_column and not callable(v)

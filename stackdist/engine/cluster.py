@@ -67,9 +67,15 @@ class Cluster:
 def attached_cluster(
     where: Client | str | Path, root: Path, libraries: Mapping[str, str]
 ) -> Iterator[Cluster]:
+    with connected(where) as client:
+        yield Cluster(client, root, libraries)
+
+
+@contextlib.contextmanager
+def connected(where: Client | str | Path) -> Iterator[Client]:
     """`where` is a client, a scheduler's address, or the `Path` of a scheduler file."""
     if isinstance(where, Client):
-        yield Cluster(where, root, libraries)
+        yield where
         return
     if isinstance(where, Path) and not where.is_file():
         raise InputError(f"There is no scheduler file {str(where)!r}. Start the scheduler first.")
@@ -82,4 +88,4 @@ def attached_cluster(
             "the scheduler is running."
         ) from error
     with client:
-        yield Cluster(client, root, libraries)
+        yield client

@@ -5,18 +5,21 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
+from scipy import sparse
 
 from stackdist.engine import ingredients
-from stackdist.engine.worker.sources import REFIT, Split, Table
-from stackdist.errors import InputError, cause
+from stackdist.engine.features import MAIN, Rows, Tables
+from stackdist.engine.worker.sources import Split
 from stackdist.store.entries import Entry
 from stackdist.store.folder import IMPORTS, Store
 from stackdist.store.keys import array_digest, digest, frame_digest
 from stackdist.tables.columns import row_ids
-from stackdist.tables.dataset import Dataset, TestTable
-from stackdist.tables.folds import Folds
+from stackdist.tables.dataset import Dataset
+from stackdist.tables.folds import REFIT, Folds
+from stackdist.tables.metrics import Metric, find_metric
+from stackdist.tables.new_rows import TestTable
 
 
 @dataclass(eq=False)
@@ -30,10 +33,28 @@ class Data:
     """Nothing is written until an entry is asked for."""
 
     def __init__(
-        self, store: Store, dataset: Dataset, test: TestTable | None, folds: Folds, seed: int
+        self,
+        store: Store,
+        dataset: Dataset,
+        test: TestTable | None,
+        folds: Folds,
+        seed: int,
+        metric: Any = None,
     ) -> None:
         self.store, self.dataset, self.test, self.seed = store, dataset, test, seed
-        self.target_digest = digest([dataset.classes.tolist(), array_digest(dataset.codes)])
+        self.metric_chosen = metric is not None
+        self.metric: Metric = find_metric(metric, dataset.classes, dataset.weights is not None)
+        self.main = Tables(
+            dataset.schema,
+            Rows(store, dataset.features, dataset.schema.source),
+            None if test is None else Rows(store, test.features, test.source),
+        )
+        self.tables = {MAIN: self.main}
+        self._classes = None if dataset.classes is None else dataset.classes.tolist()
+        beside = {"weights": dataset.weights, **vars(dataset.rule)}
+        self._beside = {name: values for name, values in beside.items() if values is not None}
+        more = [[name, array_digest(values)] for name, values in self._beside.items()]
+        self.target_digest = digest([self._classes, array_digest(dataset.y), *more])
         self.imports: list[dict[str, Any]] = []  # to register once the whole run is found sound
         self._layers = [self._digested(folds)]
 
@@ -43,17 +64,10 @@ class Data:
     def fold_digests(self, layer: int = 1) -> dict[int, str]:
         return self._layer(layer).digests
 
-    def width(self, n_members: int, raw: bool) -> int:
-        """The columns of an input: these members' probabilities, and perhaps the table."""
-        return n_members * len(self.dataset.classes) + raw * self.dataset.features.shape[1]
-
-    @cached_property
-    def table_digest(self) -> str:
-        return frame_digest(self.dataset.features)
-
-    @cached_property
-    def test_digest(self) -> str:
-        return "" if self.test is None else frame_digest(self.test.features)
+    @property
+    def width(self) -> int:
+        """The columns of a member's predictions."""
+        return len(self.dataset.schema.prediction_columns)
 
     @cached_property
     def earlier_imports(self) -> list[dict[str, Any]]:
@@ -63,9 +77,10 @@ class Data:
     @cached_property
     def test_sample(self) -> dict[str, str]:
         """A short digest of each of some test columns that vary."""
-        features = pd.DataFrame() if self.test is None else self.test.features
-        varying = (n for n, column in features.items() if column.iloc[:1000].nunique() > 1)
-        return {str(name): frame_digest(features[[name]])[:12] for name in islice(varying, 16)}
+        if (test := self.main.test) is None or sparse.issparse(test.features):
+            return {} if test is None else {"all": test.content()[:12]}
+        varying = (n for n, column in test.features.items() if column.iloc[:1000].nunique() > 1)
+        return {name: test.content([name])[:12] for name in islice(varying, 16)}
 
     @cached_property
     def task_digest(self) -> str:
@@ -78,38 +93,39 @@ class Data:
 
     @cached_property
     def test_ids_digest(self) -> str:
-        return "" if self.test is None else ids_digest(self.test.ids, len(self.test.features))
+        return "" if self.test is None else ids_digest(self.test.ids, len(self.test))
 
     def write(self, n_layers: int) -> list[Entry]:
         """Put all that tasks read in the store now, so that a fault shows before any fit."""
         self.store.create()
         splits = [self.split(layer) for layer in range(1, n_layers + 1)]
-        return [each.entry for each in (self.table, self.test_table, *splits) if each]
-
-    @cached_property
-    def table(self) -> Table:
-        return self._table(self.dataset.features, self.table_digest, self.dataset.source)
-
-    @cached_property
-    def test_table(self) -> Table | None:
-        if self.test is None:
-            return None
-        return self._table(self.test.features, self.test_digest, self.test.source)
+        rows = [each for tables in self.tables.values() for each in (tables.train, tables.test)]
+        return [each.entry for each in (*rows, *splits) if each]
 
     def split(self, layer: int) -> Split:
         found = self._layer(layer)
         if found.split is None:
-            arrays = {"codes": self.dataset.codes, f"train{REFIT}": found.folds.rows}
+            arrays = {"values" if self._classes is None else "codes": self.dataset.y}
+            arrays |= {**self._beside, f"train{REFIT}": found.folds.rows}
             for fold, (train, valid) in enumerate(found.folds.splits):
                 arrays |= {f"train{fold}": train, f"valid{fold}": valid}
             key = ingredients.of_split(self.target_digest, found.digests)
-            facts = {"classes": self.dataset.classes.tolist()}
-            found.split = Split(self.store.keep(key, arrays, facts=facts))
+            found.split = Split(self.store.keep(key, arrays, facts={"classes": self._classes}))
         return found.split
+
+    def without(self, train: np.ndarray, valid: np.ndarray) -> "Data":
+        """An outer fold: only the sorted rows `train` are known, and `valid` are the test rows."""
+        tables = {name: each.split(train, valid) for name, each in self.tables.items()}
+        assert tables[MAIN].test is not None
+        test = TestTable(tables[MAIN].test.features, None, "an outer fold")  # type: ignore[union-attr]
+        folds = self.folds().inside(train, self.dataset, self.seed)
+        inner = Data(self.store, self.dataset.take(train), test, folds, self.seed, self.metric)
+        inner.tables, inner.main = tables, tables[MAIN]
+        return inner
 
     def _layer(self, number: int) -> _Layer:
         while len(self._layers) < number:
-            above = self._layers[-1].folds.above(self.dataset.codes, self.seed)
+            above = self._layers[-1].folds.above(self.dataset, self.seed)
             self._layers.append(self._digested(above))
         return self._layers[number - 1]
 
@@ -117,16 +133,6 @@ class Data:
         digests = dict(enumerate(digest([*map(array_digest, split)]) for split in folds.splits))
         whole = len(folds.rows) == len(self.dataset)
         return _Layer(folds, digests | {REFIT: "all" if whole else array_digest(folds.rows)})
-
-    def _table(self, features: pd.DataFrame, content: str, source: str) -> Table:
-        try:
-            entry = self.store.keep(ingredients.of_table(content), {}, table=features)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError) as error:
-            raise InputError(
-                f"A column of {source} cannot be stored. {cause(error)} Give each column one "
-                "type: numbers, text, categories or dates."
-            ) from error
-        return Table(entry, (content,))
 
 
 def ids_table(ids: pd.Series | None, n_rows: int) -> pd.DataFrame:

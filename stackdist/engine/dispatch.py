@@ -62,7 +62,7 @@ class Dispatcher:
 
             self._report(self._status(pools))
             state = job.live[0]
-            n_columns = self._plan.data.width(len(state.inputs), state.node.inputs.raw)
+            n_columns = len(state.inputs) * self._plan.data.width + state.node.n_features
             try:
                 call = *call, train(self._cluster.client, pools, self._jobs.work(job), n_columns)
             except Exception as error:  # A lost worker raises any of several types.

@@ -16,7 +16,7 @@ _CHANGES = {
     "tie_seed": "the seed changed",
     "distributed": "its `distributed` setting changed",
     "inputs": "its input changed",
-    "target": "the target changed",
+    "target": "the target, weights, groups or time order changed",
     "fold": "the folds changed",
     "method": "stackdist's way of fitting changed",
 }

@@ -37,6 +37,11 @@ def of_fit(member: Mapping[str, Any], inputs: Sequence[str], target: str, fold: 
     return {"kind": "fit", "method": METHOD, **member, **data}
 
 
+def of_estimator(member: Mapping[str, Any], data: str, fold: Sequence[str] | None) -> Ingredients:
+    """A fit for `StackingClassifier` or `StackingRegressor`. `fold` is its rows and its method."""
+    return {"kind": "estimator", "method": METHOD, **member, "data": data, "fold": fold}
+
+
 def of_test(fit: Entry, inputs: Sequence[str]) -> Ingredients:
     """By attempt, since two attempts at one fit may be different models."""
     return {"kind": "test", "method": METHOD, "fit": fit.name, "inputs": list(inputs)}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.worker import fitting, merging, searching
-from stackdist.engine.worker.sources import Joined, Source, Stacked, Table
+from stackdist.engine.worker.sources import Source, Stacked, Table, source_of
 from stackdist.store.entries import Entry
 
 Kind = Literal["prepare", "fit", "predict", "search", "merge"]
@@ -75,19 +75,18 @@ class Jobs:
 
     def work(self, job: Job, spare_bytes: int = 0) -> fitting.Work:
         state, data = job.live[0], self.plan.data
-        source: Source = data.table
-        test: Source | None = data.test_table
-        if state.inputs:
-            raw, n_classes = state.node.inputs.raw, len(data.dataset.classes)
+        node, tables = state.node, data.tables[state.node.view.table]
 
-            def beside(entries: list[Entry | None], n_rows: int, table: Table) -> Source:
-                stacked = Stacked(tuple(filter(None, entries)), n_rows, n_classes)
-                return Joined(stacked, table) if raw else stacked
+        def beside(entries: list[Entry | None], n_rows: int, table: Table | None) -> Source:
+            stacked = Stacked(tuple(filter(None, entries)), n_rows, data.width)
+            return source_of(stacked, table if node.inputs.raw else None)
 
-            source = beside([s.oof for s in state.inputs], len(data.dataset), data.table)
-            if data.test and data.test_table:
-                n_rows = len(data.test.features)
-                test = beside([s.test for s in state.inputs], n_rows, data.test_table)
+        source = beside([s.oof for s in state.inputs], len(data.dataset), tables.source(node.view))
+        test = None
+        if data.test is not None:
+            test = beside(
+                [s.test for s in state.inputs], len(data.test), tables.test_source(node.view)
+            )
         searches = state.node.searches_table
         predicts = job.kind == "search" if searches else job.fold in state.test_folds
         return fitting.Work(
@@ -129,11 +128,12 @@ class Jobs:
 
     def _predictions(self, active: Sequence[State]) -> Iterator[Job]:
         """For stored fits. A new fit predicts the test table itself, unless it is a search."""
-        searchers = [state for state in active if state.node.searches_table]
-        if all(len(state.fits) == len(state.folds) for state in searchers) and (
-            members := [s for s in searchers if not s.predicted and self._claim("search", s)]
-        ):
-            yield Job("search", members)
+        for view in dict.fromkeys(s.node.view for s in active if s.node.searches_table):
+            searchers = [s for s in active if s.node.searches_table and s.node.view == view]
+            if all(len(state.fits) == len(state.folds) for state in searchers) and (
+                members := [s for s in searchers if not s.predicted and self._claim("search", s)]
+            ):
+                yield Job("search", members)
         for state in active:
             for fold in () if state.node.searches_table else state.test_folds:
                 stored = fold in state.fits and fold not in state.tests
@@ -146,4 +146,5 @@ class Jobs:
 
 def _reads(state: State, fold: int) -> tuple[Any, ...]:
     """Equal for members whose fits on a fold see the same rows and columns."""
-    return state.keys[fold]["fold"], fold in state.test_folds, state.node.inputs.raw, *state.inputs
+    view = state.node.view if state.node.inputs.raw else None
+    return state.keys[fold]["fold"], fold in state.test_folds, view, *state.inputs

@@ -10,11 +10,11 @@ from stackdist.engine.library.imports import imported_member
 from stackdist.engine.library.stored import stored_members
 from stackdist.engine.members import RAW, Layers, Member, as_names, matching
 from stackdist.engine.nodes import Inputs, Node, fitted_node
-from stackdist.engine.worker.traits import estimators_in
+from stackdist.engine.worker import traits
 from stackdist.errors import InputError, suggestion
 
 _OPTIONS = {
-    "estimator": ("inputs", "distributed", "refit"),
+    "estimator": ("inputs", "distributed", "refit", "columns", "table", "optional"),
     "oof": ("test", "kind", "other_folds", "trusted"),
     "stored": (),
 }
@@ -22,21 +22,45 @@ Groups = dict[str, list[str]]  # the nodes that each of the user's names stands 
 
 
 def arrange(layers: Layers, data: Data, notes: list[str]) -> list[Node]:
-    """The last node is the stack. A last layer of several members gets a blend on top."""
+    """The last node is the stack. A last layer of several members gets a blend on top.
+
+    That blend reads every layer, so a later one counts only if it beats a blend of the first.
+    """
     first, *later = _members(layers)
     nodes, groups = _first_layer(first, later, data, notes)
     if len(later[-1] if later else nodes) > 1:
         name = "blend"
         while name in groups or any(name in layer for layer in later):
             name += "_"
-        later.append({name: Member(ModelWeights())})
+        later.append({name: Member(ModelWeights(), inputs=["*"])})
     for number, layer in enumerate(later, 2):
         previous = [node.name for node in nodes if node.layer == number - 1]
         for name, member in layer.items():
             inputs = _inputs(name, member, previous, groups)
-            nodes.append(fitted_node(name, member, number, inputs, data))
-        groups |= {name: [name] for name in layer}
+            nodes += _fitted(name, member, number, inputs, data, notes)
+        if nodes[-1].layer < number:
+            raise InputError(" ".join([f"Layer {number} has no members.", *notes]))
+        groups |= {name: [n.name for n in nodes if n.name == name] for name in layer}
     return nodes
+
+
+def task_of(layers: Layers) -> str | None:
+    """The task that all the estimators are for, if there is just one."""
+    members = (member for layer in _members(layers) for member in layer.values())
+    tasks = {traits.task_of(member.estimator) for member in members} - {None}
+    return tasks.pop() if len(tasks) == 1 else None
+
+
+def _fitted(
+    name: str, member: Member, layer: int, inputs: Inputs, data: Data, notes: list[str]
+) -> list[Node]:
+    try:
+        return [fitted_node(name, member, layer, inputs, data, notes)]
+    except InputError as error:
+        if not member.optional:
+            raise
+        notes.append(f"{str(error).partition('. ')[0]}, so it is left out.")
+        return []
 
 
 def _members(layers: Layers) -> list[dict[str, Member]]:
@@ -79,7 +103,7 @@ def _first_layer(
 ) -> tuple[list[Node], Groups]:
     """Stored members come last, so that those which the layer has already are passed over."""
     found = {
-        name: [fitted_node(name, member, 1, Inputs(), data)]
+        name: _fitted(name, member, 1, Inputs(), data, notes)
         for name, member in layer.items()
         if member.estimator is not None
     }
@@ -100,7 +124,9 @@ def _first_layer(
 
 def _inputs(name: str, member: Member, previous: list[str], groups: Groups) -> Inputs:
     """A member needs the inputs that it names in full, and all if it has a weight for each."""
-    weights = [e.weights for e in estimators_in(member.estimator) if isinstance(e, FixedBlend)]
+    weights = [
+        e.weights for e in traits.estimators_in(member.estimator) if isinstance(e, FixedBlend)
+    ]
     weights = [each for each in weights if each is not None]
     asked = member.inputs
     if asked is None and weights and isinstance(weights[0], Mapping):
@@ -126,8 +152,8 @@ def _named(reader: str, word: str, groups: Groups) -> list[str]:
         return found
     if word in groups:
         raise InputError(
-            f"Member {reader!r} reads {word!r}, which is left out as leaked or matches nothing "
-            "stored. Take it out of the inputs."
+            f"Member {reader!r} reads {word!r}, which is left out or matches nothing stored. "
+            "Take it out of the inputs."
         )
     raise InputError(
         f"Member {reader!r} reads {word!r}, which is in no earlier layer. "

@@ -14,10 +14,14 @@ class Member:
 
     inputs: earlier members, by name or by a pattern such as "knn_*", and "raw" for the table.
         By default it reads all of the previous layer that finish.
-    distributed: for a later layer's `XGBClassifier`, whether all workers train it together.
+    distributed: for a later layer's XGBoost, whether all workers train it together.
         By default the size of its input decides.
     refit: in the first layer, whether one more fit on all rows predicts the test table, in place
         of the mean over fold models. By default, only if the folds leave rows unvalidated.
+    columns: the table's columns that it reads, by name or by a pattern. By default all.
+    table: a file or DataFrame of features to read instead, joined on id; or a list of two, for
+        the training rows and the test rows.
+    optional: whether to leave it out, with a note, if it cannot serve this table.
     oof, test: out-of-fold and test predictions, each a file, a DataFrame or an array.
     kind: what they hold: "probabilities", "logits", "ranks" or "values".
     other_folds: accept them although their fold column differs from the run's folds.
@@ -30,6 +34,9 @@ class Member:
     distributed: bool | None = None
     _: KW_ONLY
     refit: bool | None = None
+    columns: Sequence[Any] | None = None
+    table: Any = None
+    optional: bool = False
     oof: Any = None
     test: Any = None
     kind: str = "probabilities"
@@ -41,8 +48,8 @@ class Member:
 Layers = Sequence[Mapping[str, Any]]
 
 
-def as_names(given: Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else [str(each) for each in given]
+def as_names(given: Any) -> list[str]:
+    return [str(given)] if isinstance(given, str | int) else [str(each) for each in given]
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:

@@ -12,8 +12,6 @@ from stackdist.engine.plan import Plan, State
 from stackdist.errors import InputError
 from stackdist.store.entries import PREDICTIONS, Entry
 from stackdist.store.keys import array_digest
-from stackdist.tables.dataset import TestTable
-from stackdist.tables.folds import Folds
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,7 @@ class Outer:
 
     states: Mapping[str, State]
     data: Sequence[Entry]
+    covered: np.ndarray  # of its training rows, those that its last layer validates
 
 
 def check_nesting(plan: Plan) -> None:
@@ -33,24 +32,17 @@ def check_nesting(plan: Plan) -> None:
             "the folds never validate. Leave it out, or run without --nested."
         )
     for train, _ in data.folds().splits:
-        folds = _inner_folds(np.sort(train), data)
+        folds = data.folds().inside(np.sort(train), data.dataset, data.seed)
+        dataset = data.dataset.take(np.sort(train))
         for _ in range(1, plan.stack.node.layer):
-            folds = folds.above(data.dataset.codes[np.sort(train)], data.seed)
+            folds = folds.above(dataset, data.seed)
 
 
 def outer_plans(plan: Plan) -> Iterator[Plan]:
     data, nodes = plan.data, [state.node for state in plan.states.values()]
     for train, valid in data.folds().splits:
         train = np.sort(train)
-        test = TestTable(data.dataset.take(valid).features, None, None, "an outer fold")
-        inner = Data(
-            data.store, data.dataset.take(train), test, _inner_folds(train, data), data.seed
-        )
-        yield Plan([_cut(node, train, valid, data) for node in nodes], inner)
-
-
-def _inner_folds(train: np.ndarray, data: Data) -> Folds:
-    return data.folds().inside(train, data.dataset.codes, data.seed)
+        yield Plan([_cut(node, train, valid, data) for node in nodes], data.without(train, valid))
 
 
 def _cut(node: Node, train: np.ndarray, valid: np.ndarray, data: Data) -> Node:

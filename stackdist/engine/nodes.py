@@ -1,26 +1,33 @@
 """A member as the engine sees it: checked, seeded and described."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import clone
 
-from stackdist.blend import FixedBlend
+from stackdist.blend import Blender
 from stackdist.engine import sharing
-from stackdist.engine.checks import check_estimator, check_reads_table
+from stackdist.engine.checks import check_estimator
 from stackdist.engine.data import Data
+from stackdist.engine.features import View
 from stackdist.engine.members import Member
-from stackdist.engine.worker import traits
+from stackdist.engine.settling import settle
+from stackdist.engine.views import encoded, view_of
+from stackdist.engine.worker import inner, traits
 from stackdist.errors import InputError, cause
-from stackdist.store.describe import Description
+from stackdist.models import Encoder
+from stackdist.models.neighbours import Vote
+from stackdist.store.describe import SETTINGS, Description
 from stackdist.store.entries import Entry
+from stackdist.store.libraries import library_version
 from stackdist.tables.columns import text_columns
-from stackdist.tables.folds import seeded
+from stackdist.tables.features import take_columns
 
 DISTRIBUTED_FROM_CELLS = 100_000_000
-SETTINGS = ("transform_output", "sparse_interface")  # of scikit-learn's, those that members feel
 
 
 @dataclass(frozen=True)
@@ -45,16 +52,22 @@ class Node:
     layer: int = 1
     given: Given | None = None  # If so, the rest does not apply.
     inputs: Inputs = field(default_factory=Inputs)
+    view: View = field(default_factory=View)
+    n_features: int = 0  # that it reads of the table
     refit: bool | None = None
     description: dict[str, Any] = field(default_factory=dict)  # its part of every fit's key
     payload: bytes = b""
     family: str = ""  # equal for members that one fit serves
     prefix: str | None = None  # equal for members with the same transformers
     float32: bool = False
-    searches_table: bool = False  # neighbours on the raw table, which keep no model
+    vote: Vote | None = None  # for neighbours on the raw table, which keep no model
     distributed: bool = False
     threaded: bool = False
     guess: float = 0  # ranks members by cost until one of their fits has been timed
+
+    @property
+    def searches_table(self) -> bool:
+        return self.vote is not None
 
 
 def distributes(n_rows: int, n_columns: int) -> bool:
@@ -66,62 +79,82 @@ def distributes(n_rows: int, n_columns: int) -> bool:
     return n_rows * n_columns >= DISTRIBUTED_FROM_CELLS
 
 
-def fitted_node(name: str, member: Member, layer: int, inputs: Inputs, data: Data) -> Node:
-    estimator, described, payload = _described(name, member.estimator, inputs, data.seed)
-    dataset = data.dataset
-    if inputs.raw:
-        check_reads_table(name, estimator, dataset.features, dataset.source)
+def fitted_node(
+    name: str, member: Member, layer: int, inputs: Inputs, data: Data, notes: list[str]
+) -> Node:
     if member.refit is False and layer > 1:
         raise InputError(f"Member {name!r} is in a later layer, so it is refitted. Remove `refit`.")
+    if not inputs.raw and (member.columns is not None or member.table is not None):
+        raise InputError(
+            f"Member {name!r} names features, but reads none. Add 'raw' to its inputs."
+        )
+    view = view_of(name, member, data, notes)
+    with _copying(name):
+        check_estimator(name, member.estimator, data.dataset, inputs.raw)
+        estimator = clone(member.estimator, safe=False)
+        if inputs.raw:
+            estimator, view = encoded(name, estimator, view, data.tables[view.table])
+        settle(name, estimator, inputs.members, data)
+        description = Description()
+        described = {"estimator": description.value(estimator), **description.needs()}
+        payload = description.pack(estimator)
     steps, head = traits.steps_and_head(estimator)
-    numeric = not inputs.raw or not text_columns(dataset.features)
-    float32 = not steps and numeric and traits.takes_float32(head)
-    can_distribute = layer > 1 and float32 and traits.can_distribute(estimator)
+    features = take_columns(data.tables[view.table].train.features, view.columns)
+    dense = not inputs.raw or not sparse.issparse(features)
+    numeric = not inputs.raw or (dense and not text_columns(features))
+    if not numeric and dense and any(isinstance(step, Encoder) for step in steps):
+        described["libraries"] |= {"skrub": library_version("skrub")}
+    blends_shares = isinstance(head, Blender) and data.dataset.classes is not None
+    float32 = not steps and numeric and (traits.takes_float32(head) or blends_shares)
+    can_distribute = layer > 1 and (float32 or not inputs.raw) and traits.can_distribute(estimator)
     if member.distributed and not can_distribute:
         raise InputError(
-            f"Member {name!r} cannot be distributed: only an XGBClassifier after the first layer "
-            "can, on numbers, with a built-in objective and no feature weights or constraints. "
-            "Remove `distributed`."
+            f"Member {name!r} cannot be distributed. Only XGBoost after the first layer can: on "
+            "dense numbers, with a built-in objective, and with no early stopping, feature "
+            "weights or constraints on the table's columns. Remove `distributed`."
         )
-    large = distributes(len(dataset), data.width(len(inputs.members), inputs.raw))
+    n_features = features.shape[1] * inputs.raw
+    large = distributes(len(data.dataset), len(inputs.members) * data.width + n_features)
     distributed = can_distribute and (large if member.distributed is None else member.distributed)
     neighbours = traits.is_neighbours(head)
     fewest_rows = min(len(train) for train, _ in data.folds(layer).splits)
     enough_rows = neighbours and head.n_neighbors <= fewest_rows
     alone = distributed or (neighbours and not enough_rows)
+    searches = enough_rows and dense and not steps and layer == 1
     return Node(
         name,
         layer,
         inputs=inputs,
+        view=view,
+        n_features=n_features,
         refit=layer > 1 or member.refit,
         description={
             **described,
             "settings": {name: get_config()[name] for name in SETTINGS},
-            "tie_seed": data.seed if neighbours else None,
+            "tie_seed": data.seed if neighbours or _splits_inside(estimator, data) else None,
             "distributed": distributed,
         },
         payload=payload,
         family=f"alone: {name}" if alone else sharing.family(steps, head),
         prefix=sharing.prefix(steps),
         float32=float32,
-        searches_table=enough_rows and not steps and layer == 1,
+        vote=Vote(head.n_neighbors, head.weights) if searches else None,
         distributed=distributed,
         threaded=traits.uses_threads(head),
-        guess=_guess(head),
+        guess=traits.cost_guess(head),
     )
 
 
-def _described(
-    name: str, estimator: Any, inputs: Inputs, seed: int
-) -> tuple[Any, dict[str, Any], bytes]:
-    """The engine's own copy, its part of a key, and its pickle."""
+def _splits_inside(estimator: Any, data: Data) -> bool:
+    """Whether the run's seed may choose some of its inner splits."""
+    head = traits.steps_and_head(estimator)[1]
+    return bool(data.dataset.rule) or inner.is_patient(head)
+
+
+@contextmanager
+def _copying(name: str) -> Iterator[None]:
     try:
-        check_estimator(name, estimator)
-        estimator = _seeded(estimator, seed)
-        _settle_weights(name, estimator, inputs)
-        description = Description()
-        described = {"estimator": description.value(estimator), **description.needs()}
-        return estimator, described, description.pack(estimator)
+        yield
     except InputError:
         raise
     except Exception as error:
@@ -129,33 +162,3 @@ def _described(
             f"Member {name!r} cannot be copied to the workers. {cause(error)} Its constructor "
             "should only store its arguments; create locks and open files inside fit."
         ) from error
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    """A copy with `seed` in every `random_state` that was left at None."""
-    estimator = clone(estimator, safe=False)
-    for each in traits.estimators_in(estimator):
-        params = traits.parameters(each)
-        has_alias = any(params.get(alias) is not None for alias in ("seed", "random_seed"))
-        if params.get("random_state", 0) is None and not has_alias:
-            each.set_params(random_state=seed)
-        if hasattr(params.get("cv"), "split"):
-            each.set_params(cv=seeded(params["cv"], seed))
-    return estimator
-
-
-def _settle_weights(name: str, estimator: Any, inputs: Inputs) -> None:
-    """Weights by name become weights by place, since keys and workers know no names."""
-    for each in traits.estimators_in(estimator):
-        if isinstance(each, FixedBlend) and each.weights is not None and inputs.members:
-            try:
-                each.weights = each.weights_for(inputs.members).tolist()
-            except (TypeError, ValueError) as error:
-                raise InputError(f"Member {name!r} has bad weights. {error}") from error
-
-
-def _guess(head: Any) -> float:
-    params = traits.parameters(head)
-    size = [params.get(name) for name in ("n_estimators", "max_depth")]
-    trees, depth = (n if isinstance(n, int) and n > 0 else 10 for n in size)
-    return trees * depth * (1 if traits.uses_threads(head) else 100)

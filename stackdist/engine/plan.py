@@ -10,8 +10,8 @@ from stackdist.engine import ingredients
 from stackdist.engine.data import Data
 from stackdist.engine.nodes import Node
 from stackdist.engine.worker.outcome import Outcome
-from stackdist.engine.worker.sources import REFIT
 from stackdist.store.entries import Entry
+from stackdist.tables.folds import REFIT
 
 
 @dataclass(eq=False)
@@ -90,7 +90,7 @@ class Plan:
         # Fold models that leave rows out altogether, such as the latest, would waste them.
         refit = not folds.complete if node.refit is None else node.refit
         needed, predicting = ([*crossed, REFIT], [REFIT]) if refit else (crossed, crossed)
-        return State(node, needed, predicting, predicting if self.data.test else [])
+        return State(node, needed, predicting, [] if self.data.test is None else predicting)
 
     def _advance(self) -> None:
         for state in self.states.values():
@@ -108,9 +108,12 @@ class Plan:
 
     def _open(self, state: State) -> None:
         data, store = self.data, self.data.store
-        raw = state.node.inputs.raw
-        inputs = [each.oof.content for each in state.inputs if each.oof] + [data.table_digest] * raw
-        tests = [each.test.content for each in state.inputs if each.test] + [data.test_digest] * raw
+        inputs = [each.oof.content for each in state.inputs if each.oof]
+        tests = [each.test.content for each in state.inputs if each.test]
+        if state.node.inputs.raw:
+            tables, columns = data.tables[state.node.view.table], state.node.view.columns
+            inputs.append(tables.train.content(columns))
+            tests += [tables.test.content(columns)] if tables.test else []
         for fold in state.folds:
             rows = data.fold_digests(state.node.layer)[fold]
             key = ingredients.of_fit(state.node.description, inputs, data.target_digest, rows)

@@ -16,7 +16,7 @@ def prefix(steps: list[Any]) -> str | None:
 def family(steps: list[Any], head: Any) -> str:
     """Equal for members that differ only in their neighbours' vote or their number of rounds."""
     if is_neighbours(head):
-        return _signature([steps, "neighbours"])
+        return _signature([steps, "neighbours", type(head)])
     if rounds := rounds_parameter(head):
         head = copy.copy(head)
         setattr(head, rounds, None)

@@ -88,14 +88,19 @@ class Vote:
     k: int
     weights: str | None
 
-    def count(self, codes: np.ndarray, squares: np.ndarray, n_classes: int) -> np.ndarray:
-        """Probabilities (Q, K) from the classes and squared distances of k or more neighbours."""
+    def count(self, codes: np.ndarray, squares: np.ndarray, n_classes: int | None) -> np.ndarray:
+        """Probabilities (Q, K) from the classes and squared distances of k or more neighbours.
+
+        With no classes, `codes` are values, and the answer (Q, 1) is their mean.
+        """
         codes, squares = codes[:, : self.k], squares[:, : self.k]
         if self.weights == "distance":
             with np.errstate(divide="ignore"):
                 votes = np.where(squares[:, :1] == 0, squares == 0, 1 / np.sqrt(squares))
         else:
             votes = np.ones(codes.shape)
+        if n_classes is None:
+            return np.average(codes, axis=1, weights=votes, keepdims=True)
         cells = codes + n_classes * np.arange(len(codes))[:, None]
         totals = np.bincount(cells.ravel(), votes.ravel(), len(codes) * n_classes)
         return totals.reshape(-1, n_classes) / votes.sum(axis=1, keepdims=True)
@@ -103,19 +108,17 @@ class Vote:
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """A fitted neighbours classifier: `rows` (N, D) in tie order, and their `codes` (N,)."""
+    """A fitted neighbours model: `rows` (N, D) in tie order, and their `codes` or values (N,)."""
 
     rows: np.ndarray
     codes: np.ndarray
     vote: Vote
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self.predict_votes(X, [self.vote])[0]
-
     def predict_votes(self, X: Any, votes: Sequence[Vote]) -> list[np.ndarray]:
         """Probabilities (Q, K) under each of several votes, from one search."""
         found, squares = Search(self.rows, max(vote.k for vote in votes)).nearest(X)
-        return [vote.count(self.codes[found], squares, self.codes.max() + 1) for vote in votes]
+        n_classes = None if self.codes.dtype.kind == "f" else self.codes.max() + 1
+        return [vote.count(self.codes[found], squares, n_classes) for vote in votes]
 
 
 def nearest_in_subsets(

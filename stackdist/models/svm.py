@@ -14,15 +14,15 @@ from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stackdist.tables.folds import stratified
 from stackdist.tables.probabilities import floored
+from stackdist.tables.rules import splits_of
 
 _LEAST = 1e-7  # of one class against another
 _BATCH_CELLS = 1 << 22
 
 
 class PairwiseSVC(ClassifierMixin, BaseEstimator):
-    """An `SVC` with a sigmoid for each pair of classes, fitted on five inner folds.
+    """An `SVC` with a sigmoid for each pair of classes, fitted on the inner folds `cv`.
 
     The pairs' probabilities are joined by the second method of Wu, Lin and Weng.
     """
@@ -33,26 +33,37 @@ class PairwiseSVC(ClassifierMixin, BaseEstimator):
         kernel: str = "rbf",
         gamma: Any = "scale",
         random_state: int | None = None,
+        cv: Any = 5,
     ) -> None:
         self.C = C
         self.kernel = kernel
         self.gamma = gamma
         self.random_state = random_state
+        self.cv = cv
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.machine_ = self._machine().fit(X, codes)
+        weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
+        self.machine_ = self._machine().fit(X, codes, weights)
         pairs = combinations(range(len(self.classes_)), 2)
         own = np.zeros((len(X), len(self.classes_)))  # each row's class against each other
-        for train, valid in stratified(np.arange(len(X)), codes, 5, self.random_state):
+        counted = np.zeros(len(X))  # Under time order, the first rows are never validated.
+        for train, valid in splits_of(self.cv, codes, self.random_state):
+            counted[valid] = weights[valid]
             if len(present := np.unique(codes[train]).tolist()) > 1:
-                scores = _scores(self._machine().fit(X[train], codes[train]), X[valid])
+                machine = self._machine().fit(X[train], codes[train], weights[train])
+                scores = _scores(machine, X[valid])
                 for (a, b), column in zip(combinations(present, 2), scores.T, strict=True):
                     for this, other in ((a, b), (b, a)):
                         own[valid[codes[valid] == this], other] = column[codes[valid] == this]
-        rows = [own[codes == code] for code in range(len(self.classes_))]
-        self.sigmoids_ = np.transpose([_platt(rows[a][:, b], rows[b][:, a]) for a, b in pairs])
+        rows = [np.flatnonzero((codes == code) & (counted > 0)) for code in range(own.shape[1])]
+        self.sigmoids_ = np.transpose(
+            [
+                _platt(own[rows[a], b], own[rows[b], a], counted[[*rows[a], *rows[b]]])
+                for a, b in pairs
+            ]
+        )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -77,10 +88,11 @@ def _scores(machine: SVC, X: np.ndarray) -> np.ndarray:
     return -scores[:, None] if scores.ndim == 1 else scores
 
 
-def _platt(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    return _sigmoid_calibration(
-        np.append(first, second), np.repeat([1, 0], [len(first), len(second)])
-    )
+def _platt(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    if not weights.size:
+        return 0.0, 0.0
+    hits = np.repeat([1, 0], [len(first), len(second)])
+    return _sigmoid_calibration(np.append(first, second), hits, weights)
 
 
 def _coupled(firsts: np.ndarray, size: int) -> np.ndarray:

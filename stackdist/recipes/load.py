@@ -12,13 +12,17 @@ from typing import Any
 from stackdist.engine.members import Member
 from stackdist.errors import InputError, cause, suggestion
 from stackdist.recipes.objects import MAKERS, build, check_keys
+from stackdist.tables.targets import CLASSIFICATION, TASKS
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 MOST_GRID_POINTS = 1000
 _OPTIONS: dict[str, tuple[Any, str]] = {
-    **dict.fromkeys(("inputs", "stored"), (list | str, "a list of names")),
-    **dict.fromkeys(("distributed", "refit", "other_folds", "trusted"), (bool, "true or false")),
+    **dict.fromkeys(("inputs", "stored", "columns"), (list | str, "a list of names")),
+    **dict.fromkeys(
+        ("distributed", "refit", "optional", "other_folds", "trusted"), (bool, "true or false")
+    ),
     **dict.fromkeys(("oof", "test", "kind"), (str, "text in quotes")),
+    "table": (list | str, "a file, or a list of two"),
 }
 
 
@@ -28,7 +32,7 @@ class Recipe:
     cv: Any  # a splitter, or None where the recipe leaves the folds open
 
 
-def load_recipe(recipe: str | Path) -> Recipe:
+def load_recipe(recipe: str | Path, task: str = CLASSIFICATION) -> Recipe:
     """The user's modules are looked for beside the recipe, then in the current folder."""
     path = BUILT_IN.get(str(recipe)) or Path(recipe).expanduser()
     if not path.is_file():
@@ -43,6 +47,7 @@ def load_recipe(recipe: str | Path) -> Recipe:
             f"The recipe {recipe} cannot be read. {cause(error)} Correct it, and save it as TOML "
             "in the UTF-8 encoding."
         ) from error
+    document = _for_task(document, task)
     check_keys(document, ("cv", "layer"), f"The recipe {recipe}")
     layers = document.get("layer")
     if not (isinstance(layers, list) and layers and all(isinstance(t, dict) and t for t in layers)):
@@ -54,6 +59,21 @@ def load_recipe(recipe: str | Path) -> Recipe:
         sys.path += [folder for folder in folders if folder not in sys.path]
     cv = build(document["cv"], f"In {recipe}, [cv]") if "cv" in document else None
     return Recipe([_layer(layer, str(recipe), path.parent) for layer in layers], cv)
+
+
+def _for_task(value: Any, task: str) -> Any:
+    """A table by task stands for this task's value. If it has none, its key is left out."""
+    if isinstance(value, list):
+        return [_for_task(each, task) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if _by_task(value):
+        return _for_task(value.get(task), task)
+    return {k: _for_task(v, task) for k, v in value.items() if not _by_task(v) or task in v}
+
+
+def _by_task(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value) and value.keys() <= set(TASKS)
 
 
 def _layer(tables: dict[str, Any], recipe: str, folder: Path) -> dict[str, Member]:
@@ -90,7 +110,10 @@ def _options(table: dict[str, Any], where: str, folder: Path) -> dict[str, Any]:
     for key, value in options.items():
         if not isinstance(value, _OPTIONS[key][0]):
             raise InputError(f"{where}: `{key}` must be {_OPTIONS[key][1]}.")
-    for key in options.keys() & {"oof", "test"}:
-        if (folder / options[key]).is_file():
-            options[key] = folder / options[key]
-    return options
+
+    def found(name: Any) -> Any:
+        if isinstance(name, list):
+            return [found(each) for each in name]
+        return folder / str(name) if (folder / str(name)).exists() else str(name)
+
+    return options | {key: found(options[key]) for key in options.keys() & {"oof", "test", "table"}}

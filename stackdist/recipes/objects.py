@@ -31,10 +31,10 @@ def build(table: Any, where: str, changes: Mapping[str, Any] | None = None) -> A
     params = {**params, **(changes or {})}
     if "steps" in table:
         if not isinstance(table["steps"], list) or not table["steps"]:
-            raise InputError(f"{where}: `steps` must be a list of tables, the classifier last.")
+            raise InputError(f"{where}: `steps` must be a list of tables, the model last.")
         *steps, head = table["steps"]
         return make_pipeline(*(build(step, where) for step in steps), build(head, where, params))
-    maker = _resolve(table[makers[0]], where)
+    maker = resolve(table[makers[0]], where)
     params = {name: _value(value, where) for name, value in params.items()}
     try:
         return maker(**params)
@@ -64,7 +64,7 @@ def _label(key: str) -> int | str:
     return int(key) if key.removeprefix("-").isdecimal() and str(int(key)) == key else key
 
 
-def _resolve(name: Any, where: str) -> Any:
+def resolve(name: Any, where: str) -> Any:
     try:
         return resolve_name(name)
     except Exception as error:

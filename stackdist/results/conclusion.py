@@ -5,12 +5,12 @@ from typing import Any
 
 from stackdist.engine.nested import Outer
 from stackdist.engine.plan import Plan, State
-from stackdist.engine.worker.sources import REFIT
-from stackdist.errors import listing
+from stackdist.errors import StackError, listing
 from stackdist.results.record import run_record
 from stackdist.results.run import MemberResult, Run
 from stackdist.results.scoring import Scorer
 from stackdist.store.folder import RUNS
+from stackdist.tables.folds import REFIT
 
 SUSPICIOUS = 0.8  # of the next best member's loss
 _FOLD_DOUBTS = {
@@ -23,22 +23,28 @@ def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run
     """Score a plan whose last member is done, and record it in the store."""
     scorer, store, stack = Scorer(plan, outers), plan.data.store, plan.stack
     members = [_result(state, scorer) for state in plan.states.values()]
-    best = _best(members[:-1])
+    if members[-1].score is None:
+        raise StackError(
+            f"The metric {plan.data.metric.name!r} has no value for the stack's predictions. "
+            "All fits are kept: run it again with another metric."
+        )
+    best = _best(members[:-1], plan)
     gain, error = scorer.gain(stack.node.name, best.name) if best else (None, None)
     notes = [*notes, *_doubts(members, scorer)]
     notes += [f"Entry {n} was damaged, and was replaced. {why}" for n, why in store.damaged.items()]
     predictions = stack.test.array() if stack.test else None
-    cross_fitted = Scorer(plan).scores(stack)["score"] if outers else members[-1].score
-    assert cross_fitted is not None
-    record = run_record(plan, outers, members)
+    cross_fitted = Scorer(plan).scores(stack).get("score") if outers else members[-1].score
+    decision = scorer.decision(stack)
+    record = run_record(plan, outers, members, decision)
     name = store.add_record(RUNS, record)
     figures = best, gain, error, bool(outers), cross_fitted
-    return Run(name, members, *figures, notes, plan, predictions), record
+    return Run(name, members, *figures, decision, notes, plan, predictions), record
 
 
-def _best(members: Sequence[MemberResult]) -> MemberResult | None:
+def _best(members: Sequence[MemberResult], plan: Plan) -> MemberResult | None:
     scored = [member for member in members if member.score is not None]
-    return min(scored, key=lambda member: member.score or 0, default=None)
+    choose = max if plan.data.metric.greater_is_better else min
+    return choose(scored, key=lambda member: member.score or 0, default=None)
 
 
 def _result(state: State, scorer: Scorer) -> MemberResult:
@@ -64,7 +70,7 @@ def _weights(state: State, plan: Plan) -> dict[str, Any] | None:
     if not weights:
         return None
     if isinstance(weights[0], list):
-        classes = plan.data.dataset.classes.tolist()
+        classes = plan.data.dataset.schema.prediction_columns.tolist()
         weights = [dict(zip(classes, row, strict=True)) for row in weights]
     return dict(zip([each.node.name for each in state.inputs], weights, strict=True))
 
@@ -79,11 +85,13 @@ def _doubts(members: Sequence[MemberResult], scorer: Scorer) -> Iterator[str]:
     if names := [name for name, facts in imports.items() if facts["useless"]]:
         yield f"No better than guessing: {listing(names)}. Check that the rows are this table's."
     first = [member for member in members if member.layer == 1]
-    best = _best(first)
-    runner_up = _best([member for member in first if member is not best])
+    best = _best(first, scorer.plan)
+    runner_up = _best([member for member in first if member is not best], scorer.plan)
     if best and runner_up and best.name in imports:
         gain, error = scorer.gain(best.name, runner_up.name)
-        if gain > max((1 - SUSPICIOUS) * (runner_up.score or 0), 3 * error):
+        # A score that rises is taken to end at 1.
+        loss = abs(scorer.plan.data.metric.greater_is_better - (runner_up.score or 0))
+        if gain > max((1 - SUSPICIOUS) * loss, 3 * (error or 0)):
             yield (
                 f"The import {best.name!r} is suspiciously far better than all other members: "
                 f"{best.score:.4f} against {runner_up.score:.4f}. Check it for a leak."

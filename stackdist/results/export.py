@@ -43,8 +43,8 @@ def export(
         folder.mkdir(parents=True, exist_ok=True)
         for path, (member, part) in files.items():
             entry = store.entry(member[part])
-            values, classes = entry.array(), data.dataset.classes
-            if part == "test" and data.test:
+            values, classes = entry.array(), data.dataset.schema.prediction_columns
+            if part == "test" and data.test is not None:
                 write_predictions(path, values, classes, row_ids(data.test.ids, len(values)), None)
                 continue
             own = folds[member["layer"] - 1]

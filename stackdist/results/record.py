@@ -1,6 +1,7 @@
 """A finished run's record: what `export`, `stored` members, `plan` and `gc` know of it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,42 +11,69 @@ from stackdist import __version__
 from stackdist.engine import ingredients
 from stackdist.engine.data import Data, ids_table
 from stackdist.engine.explain import fingerprint
-from stackdist.engine.library.stored import identity
+from stackdist.engine.features import MAIN, Rows, Tables
+from stackdist.engine.library.stored import columns_read, identity, test_content
 from stackdist.engine.nested import Outer
+from stackdist.engine.nodes import Node
 from stackdist.engine.plan import Plan, State
-from stackdist.results.run import METRIC, MemberResult
+from stackdist.engine.replay import route
+from stackdist.results.run import MemberResult, wish_of
 from stackdist.store.entries import Entry
 from stackdist.store.keys import frame_digest
+from stackdist.tables.decisions import Decision
+from stackdist.tables.schema import Schema
 
 
-def run_record(plan: Plan, outers: Sequence[Outer], members: list[MemberResult]) -> dict[str, Any]:
+def run_record(
+    plan: Plan, outers: Sequence[Outer], members: list[MemberResult], decision: Decision
+) -> dict[str, Any]:
     data, dataset, states = plan.data, plan.data.dataset, list(plan.states.values())
     origins = [s.node.given.origin for s in states if s.node.given and s.node.given.origin]
     inner = [state for outer in outers for state in outer.states.values()]
-    used = sorted(set(_used_models(states, members)))
+    names = _used(states, members)
+    used = sorted(
+        {model for state in states if state.node.name in names for model in _models(state)}
+    )
     fits = _names(fit for state in [*states, *inner] for fit in state.fits.values())
     fits += [name for origin in origins for name in origin["models"]]
     return {
         "stackdist": __version__,
-        "metric": METRIC,
+        "metric": data.metric.name,
+        "wish": vars(wish_of(data)),
+        "decision": vars(decision),
         "seed": data.seed,
-        "target": dataset.target,
+        "target": dataset.schema.target,
         "fold_column": None if dataset.folds is None else dataset.folds.name,
-        "dropped": dataset.dropped,
-        "columns": dataset.columns,
+        "schema": _schema(data).to_json(),
         "task": data.task_digest,
         "features": {origin["table"]: origin["columns"] for origin in origins}
-        | {data.table_digest: list(dataset.features.columns)},
-        "table": data.table.entry.name,
-        "test_table": data.test_table and data.test_table.entry.name,
+        | {_content(s.node, data): columns_read(s.node, data) for s in states if not s.node.given},
+        "table": data.main.train.entry.name,
+        "test_table": data.main.test and data.main.test.entry.name,
+        "joined": {
+            table: side for origin in origins for table, side in origin.get("joined", {}).items()
+        }
+        | {
+            t.train.entry.name: _side(t, data) for t in data.tables.values() if t.lookup is not None
+        },
         "ids": _ids(data, dataset.ids, len(dataset)),
-        "test_ids": data.test and _ids(data, data.test.ids, len(data.test.features)),
+        "test_ids": None if data.test is None else _ids(data, data.test.ids, len(data.test)),
         "splits": [data.split(n).entry.name for n in range(1, plan.stack.node.layer + 1)],
-        "members": [_member(m, s, data) for m, s in zip(members, states, strict=True) if s.opened],
+        "members": [
+            _member(member, state, data) | {"used": member.name in names}
+            for member, state in zip(members, states, strict=True)
+            if state.opened
+        ],
         "nested": _names(e for each in outers for e in each.data)
         + _names(entry for state in inner for entry in state.entries()),
         "models": {"used": used, "unused": sorted(set(fits) - set(used))},
     }
+
+
+def _schema(data: Data) -> Schema:
+    """With the test table's id, which may be a column that the training table lacks."""
+    schema, ids = data.dataset.schema, None if data.test is None else data.test.ids
+    return schema if schema.id or ids is None else replace(schema, id=str(ids.name))
 
 
 def _member(member: MemberResult, state: State, data: Data) -> dict[str, Any]:
@@ -58,19 +86,25 @@ def _member(member: MemberResult, state: State, data: Data) -> dict[str, Any]:
         "oof": state.oof and state.oof.name,
         "test": state.test and state.test.name,
         "origin": _origin(state, data),
+        "route": _route(state, data),
     }
 
 
 def _origin(state: State, data: Data) -> dict[str, Any] | None:
     if given := state.node.given:
-        return {k: v for k, v in (given.origin or {}).items() if k != "columns"} or None
+        return {
+            k: v for k, v in (given.origin or {}).items() if k not in ("columns", "joined")
+        } or None
     if state.node.layer > 1 or not state.done:
         return None
+    joined = state.node.view.table != MAIN
     return {
         "name": state.node.name,
         "identity": identity(state.node, data),
-        "table": data.table_digest,
-        "test_table": data.test_digest,
+        "table": _content(state.node, data),
+        "joined_on": joined and data.ids_digest,
+        "test_table": test_content(state.node.view.columns, joined, data),
+        "route": route(state, data),
         "oof": state.oof and state.oof.name,
         "test": state.test and state.test.name,
         "models": _names(state.fits[fold] for fold in state.predicting),
@@ -78,17 +112,42 @@ def _origin(state: State, data: Data) -> dict[str, Any] | None:
     }
 
 
-def _used_models(states: Sequence[State], members: Sequence[MemberResult]) -> Iterable[str]:
-    """Those that new rows would pass through. A member of weight zero is not used."""
+def _route(state: State, data: Data) -> dict[str, Any] | None:
+    """How new rows pass through it. An import has no way."""
+    if not state.node.given:
+        return route(state, data) if state.done else None
+    if "route" not in (origin := state.node.given.origin or {}):
+        return None
+    same = origin["columns"] == list(data.dataset.schema.kinds)
+    return origin["route"] | {"columns": None if same else origin["columns"]}
+
+
+def _content(node: Node, data: Data) -> str:
+    return data.tables[node.view.table].train.content(node.view.columns)
+
+
+def _side(tables: Tables, data: Data) -> dict[str, Any]:
+    """A joined table's rows for new ids."""
+    assert tables.lookup is not None
+    rows = Rows(data.store, tables.lookup.features, tables.lookup.source)
+    ids = _ids(data, tables.lookup.ids, len(tables.lookup))
+    return {"schema": tables.schema.to_json(), "features": rows.entry.name, "ids": ids}
+
+
+def _models(state: State) -> list[str]:
+    origin = state.node.given and state.node.given.origin
+    return origin["models"] if origin else [state.fits[fold].name for fold in state.predicting]
+
+
+def _used(states: Sequence[State], members: Sequence[MemberResult]) -> set[str]:
+    """The members that new rows would pass through. One of weight zero is not used."""
     used = {states[-1].node.name}
     for state, member in zip(states[::-1], members[::-1], strict=True):
         if state.node.name in used:
-            yield from (state.fits[fold].name for fold in state.predicting)
-            if state.node.given and state.node.given.origin:
-                yield from state.node.given.origin["models"]
             weights = member.weights or {each.node.name: 1 for each in state.inputs}
             by_class = {n: [*w.values()] if isinstance(w, dict) else w for n, w in weights.items()}
-            used |= {name for name, weight in by_class.items() if np.abs(weight).max() > 1e-9}
+            used |= {name for name, weight in by_class.items() if np.abs(weight).max() > 1e-12}
+    return used
 
 
 def _ids(data: Data, ids: pd.Series | None, n_rows: int) -> str:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stackdist.engine.data import Data
 from stackdist.engine.plan import Plan, State
 from stackdist.errors import InputError, suggestion
 from stackdist.results.export import export
+from stackdist.results.fitted import FittedStack
 from stackdist.tables.columns import row_ids
-from stackdist.tables.dataset import TestTable
-from stackdist.tables.submission import submission_form
-
-METRIC = "log_loss"
+from stackdist.tables.decisions import Decision
+from stackdist.tables.new_rows import TestTable
+from stackdist.tables.samples import Wish, submission_form
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,27 @@ class Run:
     name: str
     members: list[MemberResult]
     best_member: MemberResult | None  # of those below the stack
-    gain: float | None  # how much lower the stack's loss is than that member's
+    gain: float | None  # how much better the stack scores than that member
     gain_error: float | None  # its paired standard error
     nested: bool
-    cross_fitted_score: float  # which is `score`, unless the run is nested
+    cross_fitted_score: float | None  # which is `score`, unless the run is nested
+    decision: Decision  # how probabilities become labels
     notes: list[str]
     _plan: Plan = field(repr=False)
     _predictions: np.ndarray | None = field(repr=False)  # the stack's, safe from any later `gc`
     store_bytes: int = 0
-    metric: str = METRIC
+
+    @property
+    def metric(self) -> str:
+        return self._plan.data.metric.name
+
+    @property
+    def greater_is_better(self) -> bool:
+        return self._plan.data.metric.greater_is_better
+
+    @property
+    def task(self) -> str:
+        return self._plan.data.dataset.task
 
     @property
     def score(self) -> float:
@@ -79,7 +92,7 @@ class Run:
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("member")
 
     def oof_predictions(self, member: str | None = None) -> pd.DataFrame:
-        """Out-of-fold probabilities by id and class, for the rows that have them."""
+        """Out-of-fold probabilities by id and class, or values, for the rows that have them."""
         state, data = self._state(member), self._plan.data
         assert state.oof is not None
         frame = self._frame(state.oof.array(), data.dataset.ids)
@@ -95,8 +108,13 @@ class Run:
         self, path: str | Path | None = None, like: str | Path | None = None
     ) -> Path:
         """Write the stack's test predictions, in the form of the sample `like` if there is one."""
-        form = submission_form(self._test(), self._plan.data.dataset.classes, like)
-        return form.write(self.test_predictions().to_numpy(), path)
+        data = self._plan.data
+        form = submission_form(self._test(), data.dataset.schema, wish_of(data), like)
+        return form.write(self.test_predictions().to_numpy(), self.decision, path)
+
+    def predict(self, rows: Any) -> pd.DataFrame:
+        """As `test_predictions`, for new rows. To predict often, `load` the stack once."""
+        return FittedStack(self._plan.data.store, self.name).predict(rows)
 
     def export(
         self,
@@ -121,4 +139,9 @@ class Run:
         return finished[name]
 
     def _frame(self, values: np.ndarray, ids: pd.Series | None) -> pd.DataFrame:
-        return pd.DataFrame(values, row_ids(ids, len(values)), self._plan.data.dataset.classes)
+        columns = self._plan.data.dataset.schema.prediction_columns
+        return pd.DataFrame(values, row_ids(ids, len(values)), columns)
+
+
+def wish_of(data: Data) -> Wish:
+    return Wish.of(data.metric) if data.metric_chosen else Wish()

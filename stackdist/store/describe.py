@@ -25,6 +25,7 @@ from stackdist.store import bytecode, pickles
 from stackdist.store.keys import array_digest, digest, file_digest, frame_digest
 from stackdist.store.libraries import library_of, library_version
 
+SETTINGS = ("transform_output", "sparse_interface")  # of scikit-learn's, those that members feel
 THREAD_PARAMETERS = frozenset({"n_jobs", "nthread", "n_threads", "num_threads", "thread_count"})
 _NO_EFFECT = THREAD_PARAMETERS | {"verbose", "verbosity", "_sklearn_version"}
 _BOOKKEEPING = frozenset(

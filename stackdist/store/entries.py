@@ -14,9 +14,9 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyarrow import feather
+from scipy import sparse
 
 from stackdist.store.arrays import read_array, write_array
 from stackdist.store.keys import array_digest, digest, file_digest
@@ -24,6 +24,7 @@ from stackdist.tables.files import flush, replacing
 
 RECEIPT, MODEL, TABLE, PREDICTIONS = "receipt.json", "model.pkl", "table.arrow", "predictions"
 MODEL_REMOVED = "model.removed"  # `gc` leaves this, so that the model is not missed as damage.
+_SPARSE = ("data", "indices", "indptr", "shape")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,11 @@ class Entry:
     def array(self, name: str = PREDICTIONS, start: int = 0, stop: int | None = None) -> np.ndarray:
         return read_array(self.path / f"{name}.zarr", start, stop)
 
-    def table(self) -> pd.DataFrame:
+    def table(self) -> Any:
+        """A DataFrame, or a CSR matrix."""
+        if (self.path / f"{_SPARSE[0]}.zarr").exists():
+            *parts, shape = (self.array(name) for name in _SPARSE)
+            return sparse.csr_matrix(tuple(parts), tuple(shape.tolist()))
         frame = feather.read_feather(self.path / TABLE, use_threads=False)
         pa.default_memory_pool().release_unused()  # Arrow would keep its copy's memory.
         return frame
@@ -59,7 +64,7 @@ def commit(
     ingredients: Mapping[str, Any],
     arrays: Mapping[str, np.ndarray],
     *,
-    table: pd.DataFrame | None = None,
+    table: Any = None,
     model: bytes | None = None,
     facts: Mapping[str, Any] | None = None,
 ) -> Entry:
@@ -67,6 +72,8 @@ def commit(
     attempt = f"{time.time_ns():016x}-{secrets.token_hex(4)}"
     path = root / "entries" / digest(ingredients) / attempt
     path.mkdir(parents=True)
+    if sparse.issparse(table):
+        arrays, table = {name: np.asarray(getattr(table, name)) for name in _SPARSE}, None
     for name, values in arrays.items():
         write_array(path / f"{name}.zarr", values)
     if table is not None:

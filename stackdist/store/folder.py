@@ -88,14 +88,14 @@ class Store:
                 self.damaged[f"{folder.name}/{receipt.parent.name}"] = cause(error)
         return None
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str, with_model: bool = False) -> Entry:
         """The attempt that a record names."""
         self._spare(name.partition("/")[0])
         try:
             path = self.root / "entries" / name
             if self._scratch and not path.exists():
                 path = self._scratch / "entries" / name
-            return verified(path, with_model=False)
+            return verified(path, with_model)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Entry {name} of the store is damaged. {cause(error)} Run the command that made "

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 
 def digest(description: Any) -> str:
@@ -20,9 +21,12 @@ def array_digest(array: np.ndarray) -> str:
     return content.hexdigest()
 
 
-def frame_digest(frame: pd.DataFrame) -> str:
-    """Of the columns' names, order, types and values."""
-    return digest([[str(name), _column(column)] for name, column in frame.items()])
+def frame_digest(frame: Any) -> str:
+    """Of the columns' names, order, types and values; or of a CSR matrix."""
+    if sparse.issparse(frame):
+        parts = frame.data, frame.indices.astype(np.int64), frame.indptr.astype(np.int64)
+        return digest([frame.shape, *map(array_digest, parts)])
+    return digest([[str(name), column_digest(column)] for name, column in frame.items()])
 
 
 def file_digest(path: Path) -> str:
@@ -30,10 +34,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _column(column: pd.Series) -> Any:
+def column_digest(column: pd.Series) -> Any:
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = column.cat.categories.to_series()
-        return [_column(column.cat.codes), _column(levels), bool(column.cat.ordered)]
+        return [column_digest(column.cat.codes), column_digest(levels), bool(column.cat.ordered)]
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return array_digest(column.to_numpy())
     # pandas hashes objects by their text, which would take 1 for "1".

@@ -3,7 +3,7 @@
 import os
 import sys
 from functools import cache
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 
 from stackdist.store.keys import digest, file_digest
@@ -37,6 +37,8 @@ def library_version(library: str) -> str:
     """A version, or a digest of the source for packages that may be reinstalled under one."""
     if library == "python":
         return "{}.{}".format(*sys.version_info)
+    if library == "skrub":  # It is slow to import, and only some fits need it.
+        return metadata.version(library)
     module = import_module(library)
     version = str(getattr(module, "__version__", ""))
     if library in _KNOWN_BY_VERSION:

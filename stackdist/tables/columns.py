@@ -2,12 +2,14 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from stackdist.errors import InputError, listing, suggestion
+from stackdist.tables.cells import GAPS_AMONG_NUMBERS, plain_numbers, trimmed
 
 MOST_FOLDS = 100
 ROW = "row"  # The id column that a table without ids is given in a file of predictions.
@@ -18,16 +20,15 @@ def folded(name: object) -> str:
     return unicodedata.normalize("NFKC", str(name)).strip().removesuffix(".").casefold()
 
 
-def find_column(name: object, columns: Iterable[str]) -> str | None:
+def find_column(name: object, columns: Collection[str]) -> str | None:
     """The column called `name`, or else the only one that differs from it in letter case."""
-    columns = list(columns)
-    if str(name) in columns:
-        return str(name)
+    if name is None or str(name) in columns:
+        return None if name is None else str(name)
     alike = [column for column in columns if folded(column) == folded(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def require_column(name: object, columns: Iterable[str], role: str, source: str) -> str:
+def require_column(name: object, columns: Collection[str], role: str, source: str) -> str:
     if (found := find_column(name, columns)) is None:
         raise InputError(
             f"{source} has no column {str(name)!r} ({role}). {suggestion(str(name), columns)}"
@@ -97,12 +98,39 @@ def text_columns(frame: pd.DataFrame) -> list[str]:
     return [str(name) for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
 
 
-def first_text(column: pd.Series) -> str:
-    """Say which cell keeps a column from being numeric."""
+def numbers_in(column: pd.Series) -> pd.Series | None:
+    """The column as numbers, if every cell is one or a gap."""
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    if column.dtype.kind in "mM":
+        return None
+    if pd.api.types.infer_dtype(column) == "boolean":
+        return column.astype("boolean").astype(float)
+    cells = pa.table({"cells": column.astype("str")})["cells"].cast(pa.string())
+    numbers = plain_numbers(trimmed(cells))
+    if numbers is None:
+        return None
+    return pd.Series(numbers.to_numpy(), column.index, float, column.name)
+
+
+def first_text(column: pd.Series, odd: pd.Series | None = None) -> str:
+    """Say which cells keep a column from being numeric, or else are `odd`."""
     text = column.astype("str")
-    odd = column.notna() & pd.to_numeric(text, errors="coerce").isna()
-    row = int(np.argmax(odd.to_numpy()))
-    found = f"column {column.name!r} holds {text.iloc[row]!r} in row {row + 1}"
-    if odd.any() and text[odd].str.fullmatch(r"[-+]?[\d. ]*,[\d,.]+([eE][-+]?\d+)?").all():
-        return f"{found}: save numbers with a decimal point, not a decimal or thousands comma"
-    return found
+    if odd is None:
+        gaps = column.isna() | text.isin(GAPS_AMONG_NUMBERS)
+        odd = ~gaps & pd.to_numeric(text, errors="coerce").isna()
+        # Among 1,5 and 2,5 it is the word that is at fault.
+        odd = words if (words := odd & ~text.str.fullmatch(r"[-+]?[\d.,]+")).any() else odd
+    rows = "rows" if odd.sum() > 1 else "row"
+    cells = listing(text[odd].unique(), 3)
+    return f"column {column.name!r} holds {cells} in {rows} {row_numbers(odd)}"
+
+
+def is_unnamed(column: str) -> bool:
+    """True for the name that pandas and our reader give a column with an empty header."""
+    return column.startswith("Unnamed: ")
+
+
+def saved_index(frame: pd.DataFrame) -> list[str]:
+    """A saved row index gives the label away in a table that is sorted by class."""
+    return [name for name in frame.columns if is_unnamed(name) and frame[name].is_unique]

@@ -1,213 +1,240 @@
-"""The training table and the table to predict, checked. Ids and the target are never features."""
+"""The training table, checked. Ids, weights, groups and the target are never features."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from stackdist.errors import InputError, listing
+from stackdist.errors import InputError
 from stackdist.tables.columns import (
-    check_names,
     checked_ids,
     find_column,
-    first_text,
     fold_numbers,
     require_column,
-    row_numbers,
-    text_columns,
+    saved_index,
 )
-from stackdist.tables.labels import encode_known, encode_target
-from stackdist.tables.read import is_unnamed, open_csv
+from stackdist.tables.features import (
+    Features,
+    as_frame,
+    as_sparse,
+    frame_as_sparse,
+    is_sparse_frame,
+    take_rows,
+)
+from stackdist.tables.read import SvmlightFile, open_any
+from stackdist.tables.roles import group_codes, time_ranks, weight_values
+from stackdist.tables.rules import Rule
+from stackdist.tables.schema import Schema
+from stackdist.tables.targets import CLASSIFICATION, REGRESSION, encode_target
 
-
-@dataclass(frozen=True, eq=False)
-class TestTable:
-    """Rows to predict, with the training table's feature columns in its order."""
-
-    __test__ = False  # Not a test case, whatever pytest makes of the name.
-
-    features: pd.DataFrame
-    ids: pd.Series | None
-    codes: np.ndarray | None  # (N,) true classes where the table gives them, else -1
-    source: str
+_ID_NAME = re.compile(r".*([\W_](id|Id|ID)|[a-z](Id|ID))")
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A table to learn from. Build it with `from_frame` or `from_csv`."""
+    """A table to learn from. Build it with `from_frame`, `from_file` or `from_arrays`."""
 
-    features: pd.DataFrame
-    codes: np.ndarray  # (N,) each row's position in `classes`
-    classes: np.ndarray  # (K,) labels as typed, in the order of every prediction's columns
-    target: str
-    ids: pd.Series | None
-    dropped: tuple[str, ...]
-    columns: tuple[str, ...]  # all that the table had, features or not
-    source: str
+    features: Features
+    y: np.ndarray  # (N,) values, or each row's position in `classes`
+    schema: Schema
+    ids: pd.Series | None = None
+    weights: np.ndarray | None = None
+    rule: Rule = field(default_factory=Rule)
     folds: pd.Series | None = None  # each row's fold from 0, or -1, where a column gave them
+    unsettled: pd.Series | None = None  # the target as typed, while the task is only a guess
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def from_frame(
         cls,
-        frame: pd.DataFrame,
+        frame: Any,
         target: str,
         id: str | None = None,
         drop: Sequence[str] = (),
         *,
+        task: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
+        weight: str | None = None,
         fold_column: str | None = None,
         source: str = "the training table",
     ) -> "Dataset":
-        """Every column but `target`, `id`, `fold_column` and those in `drop` is a feature.
+        """From a pandas or Polars DataFrame. Every column is a feature but those named here.
 
-        Without `id`, a column called id in any letter case is the id column.
+        `time` stays one. Without `id`, a column called id in any letter case is the id column.
         """
-        frame = _named(frame, source)
-        target = require_column(target, frame.columns, "the target", source)
+        frame = as_frame(frame, source, index=[id or "id", *filter(None, [group, time])])
+        asked = {"target": target, "id": id, "group": group, "time": time, "weight": weight}
+        names = {
+            role: require_column(name, frame.columns, f"the {role}", source)
+            for role, name in (asked | {"folds": fold_column}).items()
+            if name is not None
+        }
+        if twins := [role for role, name in names.items() if name == names["target"]][1:]:
+            raise InputError(
+                f"Column {names['target']!r} cannot be both the target and the {twins[0]}. "
+                "Name another."
+            )
         drop = [drop] if isinstance(drop, str) else drop
-        dropped = [require_column(name, frame.columns, "to drop", source) for name in drop]
-        folds = None
-        if fold_column is not None:
-            fold_column = require_column(fold_column, frame.columns, "the folds", source)
-            if fold_column == target:
-                raise InputError(f"Column {target!r} cannot be both the target and the folds.")
-            folds = fold_numbers(frame[fold_column], source)
-            dropped.append(fold_column)
-        rest = [name for name in frame.columns if name != target and name not in dropped]
-        if id is None:
-            id = find_column("id", rest)
-        elif (id := require_column(id, frame.columns, "the id", source)) == target:
-            raise InputError(f"Column {id!r} cannot be both the target and the id. Name another.")
-        dropped += _saved_index(frame)
-        features = frame[[name for name in rest if name != id and name not in dropped]]
+        left_out = [require_column(name, frame.columns, "to drop", source) for name in drop]
+        left_out += [names[role] for role in ("group", "weight", "folds") if role in names]
+        rest = [name for name in frame.columns if name not in (names["target"], *left_out)]
+        if id is None and (id := find_column("id", rest)):
+            names["id"] = id
+        left_out += saved_index(frame)
+        if (first := frame.columns[0]) in rest and first not in names.values():
+            left_out += [first] if _identifies(frame[first]) else []
+        features = frame[[name for name in rest if name not in (names.get("id"), *left_out)]]
         if features.columns.empty:
             raise InputError(f"{source} has no feature columns. Keep at least one.")
-        classes, codes = encode_target(frame[target], source)
-        ids = None if id is None else checked_ids(frame[id], source)
-        _check_finite(features, source)
-        columns = (*frame.columns,)
-        return cls(features, codes, classes, target, ids, (*dropped,), columns, source, folds)
+        schema = Schema(source, columns=[*frame.columns], left_out=[*dict.fromkeys(left_out)])
+        return _built(features, {role: frame[n] for role, n in names.items()}, schema, task)
 
     @classmethod
-    def from_csv(
+    def from_file(
         cls,
         path: str | Path,
-        target: str,
+        target: str | None = None,
         id: str | None = None,
         drop: Sequence[str] = (),
         sep: str | None = None,
         *,
-        fold_column: str | None = None,
+        task: str | None = None,
+        **roles: str | None,
     ) -> "Dataset":
-        """As `from_frame`. In a file with no header, columns are positions: 0, 1, ... or -1."""
-        file = open_csv(path, sep, expect=[str(target), str(id or "id")])
+        """As `from_frame`. In a file with no header, columns are positions: 0, 1, ... or -1.
+
+        An svmlight file has its labels in front, so `target` only names them.
+        """
+        file = open_any(path, sep, expect=[str(target), str(id or "id")])
+        if isinstance(file, SvmlightFile):
+            if id or drop or any(roles.values()):
+                raise InputError(f"{path} is in svmlight format, so no column of it can be named.")
+            matrix, labels = file.read()
+            first = 0 if (matrix.indices == 0).any() or matrix.shape[1] == 1 else 1
+            named = target is not None and not str(target).lstrip("-").isdigit()
+            columns = {"target": labels.rename(target if named else "label")}
+            return _built(matrix[:, first:], columns, Schema(str(path), first_index=first), task)
         if len(file.columns) == 1:
             raise InputError(
-                f"{path} reads as a single column. Save it as CSV, or name the one character "
-                "between its fields with --sep."
+                f"{path} reads as a single column, so its separator was not found. Name it with "
+                "--sep; for runs of spaces, that is --sep whitespace."
             )
-        if not file.header and str(target) in map(str, range(-len(file.columns), 0)):
-            target = file.columns[int(target)]
-        if not file.header and str(target) not in file.columns:
+        if target is None:
+            raise InputError(f"Name the column of {path} to predict, with --target.")
+        width = 0 if file.header else len(file.columns)
+        places = {str(place): file.columns[place] for place in range(-width, width)}
+        if width and str(target) not in places:
             raise InputError(
                 f"{path} has no column {str(target)!r}: no header was found that names all its "
-                f"{len(file.columns)} columns. Add one, or give the target's position, from 0 or "
-                "as -1."
+                f"{width} columns. Add one, or give the target's position, from 0 or as -1."
             )
-        target = require_column(target, file.columns, "the target", str(path))
-        text = [target, *filter(None, [find_column(id or "id", file.columns)])]
-        frame = file.read(text)
-        return cls.from_frame(frame, target, id, drop, fold_column=fold_column, source=str(path))
+        names: dict[str, Any] = {"target": target, "id": id, **roles}
+        names = {role: places.get(str(name), name) for role, name in names.items()}
+        drop = [places.get(str(name), name) for name in ([drop] if isinstance(drop, str) else drop)]
+        labels = [require_column(names["target"], file.columns, "the target", str(path))]
+        text, notes = filter(None, [find_column(names["id"] or "id", file.columns)]), list[str]()
+        frame = file.read([*text], labels, notes=notes)
+        dataset = cls.from_frame(frame, drop=drop, task=task, source=str(path), **names)
+        return replace(dataset, notes=notes + dataset.notes)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        task: str | None = None,
+        id: Any = None,
+        group: Any = None,
+        time: Any = None,
+        weight: Any = None,
+    ) -> "Dataset":
+        """From features (N, D), dense or sparse, and for each of the rest one value a row."""
+        source = "the training table"
+        X = as_sparse(X, source) if sparse.issparse(X) else as_frame(X, source)
+        given = {"target": y, "id": id, "group": group, "time": time, "weight": weight}
+        columns = {}
+        for role, values in given.items():
+            if values is not None or role == "target":
+                if np.shape(values) not in (X.shape[:1], (X.shape[0], 1)):
+                    raise InputError(
+                        f"The {role} has the shape {np.shape(values)}, and the features have "
+                        f"{X.shape[0]:,} rows. Give one value for each row."
+                    )
+                name = str(getattr(values, "name", None) or role)
+                columns[role] = pd.Series(np.ravel(values), name=name).infer_objects()
+        schema = Schema(source, columns=[] if sparse.issparse(X) else [*X.columns])
+        return _built(X, columns, schema, task)
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return len(self.y)
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """(K,) labels as typed, in the order of every prediction's columns. None for regression."""
+        return self.schema.classes
+
+    @property
+    def task(self) -> str:
+        return REGRESSION if self.classes is None else CLASSIFICATION
+
+    @property
+    def strata(self) -> np.ndarray:
+        return np.zeros(len(self), np.int32) if self.classes is None else self.y
+
+    def for_task(self, task: str | None) -> "Dataset":
+        """The same table for this task, if its target left the task open."""
+        if task is None or self.unsettled is None:
+            return self
+        if task == self.task:
+            return replace(self, unsettled=None)
+        target = encode_target(self.unsettled, task, self.schema.source)
+        schema = replace(self.schema, classes=target.classes)
+        return replace(self, y=target.y, schema=schema, unsettled=None)
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """These rows as a table of their own, with all the classes and no ids."""
-        features = self.features.iloc[rows].reset_index(drop=True)
-        return replace(self, features=features, codes=self.codes[rows], ids=None, folds=None)
-
-    def test_table(
-        self, test: pd.DataFrame | str | Path, id: str | None = None, sep: str | None = None
-    ) -> TestTable:
-        """Check rows to predict against this table. `id` may name a column that only they have."""
-        id = id or (None if self.ids is None else str(self.ids.name))
-        if isinstance(test, str | Path):
-            source, frame = str(test), self._read_test(test, id, sep)
-        else:
-            source = "the test table"
-            frame = _named(test, source)
-        target = find_column(self.target, frame.columns.difference(self.features.columns))
-        if id is not None:
-            id = require_column(id, frame.columns, "the id", source)
-        elif find_column("id", self.columns) is None:
-            id = find_column("id", frame.columns)
-        spare = {id, target, *_saved_index(frame)}
-        spare |= {find_column(name, frame.columns) for name in self.dropped}
-        features = self._same_features(frame, spare, source)
-        ids = None if id is None else checked_ids(frame[id], source)
-        codes = None if target is None else encode_known(frame[target], self.classes)
-        return TestTable(features, ids, codes, source)
-
-    def _read_test(self, path: str | Path, id: str | None, sep: str | None) -> pd.DataFrame:
-        file = open_csv(path, sep, expect=self.columns)
-        positional = self.columns == tuple(map(str, range(len(self.columns))))
-        if positional and len(file.columns) == len(self.columns) - 1 and not file.header:
-            file = replace(file, columns=[name for name in self.columns if name != self.target])
-        text = [self.target, id or "id", *text_columns(self.features)]
-        text = [found for name in text if (found := find_column(name, file.columns))]
-        frame = file.read(text, keep_empty=find_column(id or "id", file.columns) is None)
-        if (empty := frame.isna().all(axis=1)).any():
-            raise InputError(
-                f"Rows {row_numbers(empty)} of {path} are empty, and with no id it is unclear "
-                "whether they need predictions. Remove them, or add an id column."
-            )
-        return frame
-
-    def _same_features(
-        self, frame: pd.DataFrame, spare: set[str | None], source: str
-    ) -> pd.DataFrame:
-        found = {name: find_column(name, frame.columns) for name in self.features.columns}
-        missing = [name for name, match in found.items() if match is None]
-        extra = list(frame.columns.difference([*filter(None, [*found.values(), *spare])]))
-        if missing or extra:
-            faults = [f"lacks {listing(missing)}"] * bool(missing)
-            faults += [f"has {listing(extra)} in addition"] * bool(extra)
-            raise InputError(
-                f"The columns of {source} differ from those of {self.source}: it "
-                f"{' and '.join(faults)}. Give both tables the same features; --drop leaves a "
-                "training column out."
-            )
-        features = frame[list(found.values())].set_axis(list(found), axis=1)
-        if text := sorted(set(text_columns(features)) - set(text_columns(self.features))):
-            raise InputError(
-                f"In {source}, {first_text(features[text[0]])}, where {self.source} has only "
-                "numbers. Correct the cell, or leave it empty."
-            )
-        _check_finite(features, source)
-        return features
+        weights = None if self.weights is None else self.weights[rows]
+        features = take_rows(self.features, rows)
+        return Dataset(features, self.y[rows], self.schema, None, weights, self.rule.take(rows))
 
 
-def _named(frame: pd.DataFrame, source: str) -> pd.DataFrame:
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"{source} is a {type(frame).__name__}. Pass a pandas DataFrame.")
-    if frame.empty:
-        raise InputError(f"{source} is empty. Pass a table with rows and columns.")
-    names = [str(name) for name in frame.columns]
-    check_names(names, source)
-    return frame.set_axis(names, axis=1).reset_index(drop=True)
+def _built(
+    features: Features, columns: dict[str, pd.Series], schema: Schema, task: str | None
+) -> Dataset:
+    """`columns` are by role."""
+    source, notes = schema.source, list[str]()
+
+    def read(role: str, reader: Any) -> Any:
+        return reader(columns[role], source) if role in columns else None
+
+    target = encode_target(columns["target"], task, source)
+    names = {
+        role: str(columns[role].name) for role in ("target", "id", "weight") if role in columns
+    }
+    schema = replace(schema, classes=target.classes, **names)  # type: ignore[arg-type]
+    if not sparse.issparse(features):
+        schema = schema.of(features, notes)
+        features = frame_as_sparse(features, source) if is_sparse_frame(features) else features
+    return Dataset(
+        features,
+        target.y,
+        replace(schema, sparse_width=features.shape[1]) if sparse.issparse(features) else schema,
+        read("id", checked_ids),
+        read("weight", weight_values),
+        Rule(read("group", group_codes), read("time", time_ranks)),
+        read("folds", fold_numbers),
+        None if target.clear else columns["target"],
+        notes,
+    )
 
 
-def _saved_index(frame: pd.DataFrame) -> list[str]:
-    """A saved row index gives the label away in a table that is sorted by class."""
-    return [name for name in frame.columns if is_unnamed(name) and frame[name].is_unique]
-
-
-def _check_finite(features: pd.DataFrame, source: str) -> None:
-    for name, column in features.select_dtypes("floating").items():
-        if (infinite := np.isinf(column).fillna(False)).any():
-            raise InputError(
-                f"Column {name!r} of {source} is infinite in rows {row_numbers(infinite)}. "
-                "Put a number there, or leave the cells empty."
-            )
+def _identifies(column: pd.Series) -> bool:
+    """Such as `customer_id`, in front: in a sorted table it would give the target away."""
+    return bool(_ID_NAME.fullmatch(str(column.name))) and column.is_unique

@@ -1,22 +1,23 @@
 """Concrete (train, valid) row indices. No fold validates a row that it trains on."""
 
 import copy
-import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from stackdist.errors import InputError, cause
 from stackdist.tables.dataset import Dataset
+from stackdist.tables.features import take_rows
+from stackdist.tables.rules import Rule, Splits, split_quietly
 
 DEFAULT_FOLDS = 5
-Splits = tuple[tuple[np.ndarray, np.ndarray], ...]
+REFIT = -1  # In place of a fold's number: the fit on all rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Folds:
 
     @classmethod
     def make(cls, cv: Any, dataset: Dataset, seed: int = 0) -> "Folds":
-        """From a number of shuffled stratified folds, a splitter, or (train, valid) pairs.
+        """From a number of folds, a splitter, or (train, valid) pairs, under the dataset's rule.
 
         None is the dataset's fold column, or else five folds.
         """
@@ -38,23 +39,22 @@ class Folds:
                 "Leave out one of them."
             )
         try:
-            splits = tuple(
-                (_indices(train, len(dataset)), _indices(valid, len(dataset)))
-                for train, valid in _pairs(cv, dataset, seed)
-            )
-            if not splits:
-                raise ValueError("it gives no folds")
+            splits = checked(_pairs(cv, dataset, seed), len(dataset), dataset.rule)
+        except InputError:
+            raise
         except (TypeError, ValueError) as error:
+            asked = "five folds" if cv is None else f"folds by {cv!r:.80}"
             raise InputError(
-                f"The {len(dataset):,} rows cannot be split into folds by {cv!r:.80}: "
+                f"The {len(dataset):,} rows cannot be split into {asked}: "
                 f"{cause(error)} Give a number of folds from 2 up to the size of the largest "
-                "class, a scikit-learn splitter, or (train, valid) pairs of row numbers."
+                "class, a scikit-learn splitter, or (train, valid) pairs of row numbers. A "
+                "splitter by groups needs --group."
             ) from error
-        for number, (train, valid) in enumerate(splits, 1):
-            if np.isin(valid, train).any():
+        for number, split in enumerate(splits if dataset.weights is not None else (), 1):
+            if not all(dataset.weights[rows].any() for rows in split):  # type: ignore[index]
                 raise InputError(
-                    f"Fold {number} validates rows that it also trains on, which leaks their "
-                    "targets. Keep each fold's two sets of rows apart."
+                    f"All the rows that fold {number} trains on, or validates, have weight zero. "
+                    "Remove such rows from the table."
                 )
         return cls(splits, np.arange(len(dataset)))
 
@@ -79,20 +79,20 @@ class Folds:
             return numbers[rows.argsort()]
         return pd.Series(numbers.astype(str)).groupby(rows).agg("+".join).to_numpy(str)
 
-    def above(self, codes: np.ndarray, seed: int) -> "Folds":
+    def above(self, dataset: Dataset, seed: int) -> "Folds":
         """The next layer's: these, cut down to the covered rows, or new ones if too few remain."""
         splits = self._cut(self.covered)
         if len(splits) < 2:
-            splits = self._afresh(self.covered, codes, DEFAULT_FOLDS, seed)
+            splits = self._afresh(self.covered, dataset, DEFAULT_FOLDS, seed)
         return Folds(splits, self.covered)
 
-    def inside(self, rows: np.ndarray, codes: np.ndarray, seed: int) -> "Folds":
+    def inside(self, rows: np.ndarray, dataset: Dataset, seed: int) -> "Folds":
         """The same scheme for a table of only these sorted rows, numbered as in that table."""
         if len(self) == 1:  # A holdout of about the same share.
             count = max(2, round(len(self.rows) / len(self.covered)))
-            splits = self._afresh(rows, codes, count, seed)[-1:]
+            splits = self._afresh(rows, dataset, count, seed)[-1:]
         elif len(splits := self._cut(rows)) < 2:
-            splits = self._afresh(rows, codes, len(self), seed)
+            splits = self._afresh(rows, dataset, len(self), seed)
         places = tuple((rows.searchsorted(a), rows.searchsorted(b)) for a, b in splits)
         return Folds(places, np.arange(len(rows)))
 
@@ -100,13 +100,19 @@ class Folds:
         cut = ([np.sort(part[np.isin(part, rows)]) for part in split] for split in self.splits)
         return tuple((train, valid) for train, valid in cut if len(train) and len(valid))
 
-    def _afresh(self, rows: np.ndarray, codes: np.ndarray, count: int, seed: int) -> Splits:
-        """Folds that only ever validate later rows are taken for time order, which is kept."""
+    def _afresh(self, rows: np.ndarray, dataset: Dataset, count: int, seed: int) -> Splits:
+        """Folds that only ever validate later rows are taken for time order, with their gap."""
         gap = int(min(valid.min() - train.max() - 1 for train, valid in self.splits))
+        rule = dataset.rule.take(rows)
         try:
-            if gap < 0:
-                return stratified(rows, codes, count, seed)
-            return tuple((rows[a], rows[b]) for a, b in TimeSeriesSplit(count, gap=gap).split(rows))
+            if gap >= 0 and not rule:
+                rule = Rule(times=rows)
+            pairs = rule.split(dataset.strata[rows], count, seed)
+            if gap > 0 and rule.times is not None:
+                pairs = tuple((a[rows[a] < rows[b].min() - gap], b) for a, b in pairs)
+            if not (splits := tuple((rows[a], rows[b]) for a, b in pairs if a.size)):
+                raise ValueError("the gap leaves no rows to train on")
+            return splits
         except ValueError as error:
             raise InputError(
                 f"The folds leave {len(rows):,} rows to be split again, which is too few. "
@@ -114,11 +120,29 @@ class Folds:
             ) from error
 
 
-def stratified(rows: np.ndarray, codes: np.ndarray, count: int, seed: int | None = None) -> Splits:
-    """Folds of these rows, shuffled if there is a seed, and stratified if any class fills them."""
-    kind = StratifiedKFold if np.bincount(codes[rows]).max() >= count else KFold
-    splitter = kind(count, shuffle=seed is not None, random_state=seed)
-    return tuple((rows[a], rows[b]) for a, b in _split(splitter, rows, codes[rows]))
+def checked(pairs: Iterable[tuple[Any, Any]], n_rows: int, rule: Rule) -> Splits:
+    """Refuses folds that leak, and raises ValueError for what are not folds at all."""
+    if not (splits := tuple((_indices(a, n_rows), _indices(b, n_rows)) for a, b in pairs)):
+        raise ValueError("it gives no folds")
+    for number, (train, valid) in enumerate(splits, 1):
+        if np.isin(valid, train).any():
+            raise InputError(
+                f"Fold {number} validates rows that it also trains on, which leaks their "
+                "targets. Keep each fold's two sets of rows apart."
+            )
+        if fault := rule.fault(train, valid):
+            raise InputError(
+                f"The folds contradict --group or --time: fold {number} {fault}. Give only a "
+                "number of folds, or a splitter such as GroupKFold or TimeSeriesSplit."
+            )
+    return splits
+
+
+def with_time_order(dataset: Dataset, cv: Any) -> Dataset:
+    """A `TimeSeriesSplit` says that the rows are in time order, for inner splits too."""
+    if isinstance(cv, TimeSeriesSplit) and dataset.rule.times is None:
+        return replace(dataset, rule=replace(dataset.rule, times=np.arange(len(dataset))))
+    return dataset
 
 
 def seeded(splitter: Any, seed: int) -> Any:
@@ -130,22 +154,37 @@ def seeded(splitter: Any, seed: int) -> Any:
 
 
 def _pairs(cv: Any, dataset: Dataset, seed: int) -> Iterable[tuple[Any, Any]]:
+    rule = dataset.rule
+    if cv is None and dataset.folds is None:
+        return rule.split(dataset.strata, DEFAULT_FOLDS, seed)
     if cv is None:
-        cv = DEFAULT_FOLDS if dataset.folds is None else PredefinedSplit(dataset.folds)
+        pairs = PredefinedSplit(dataset.folds).split()
+        return pairs if rule.times is None else _forwards(pairs, rule.times)
     if isinstance(cv, Folds):
         return cv.splits
     if isinstance(cv, Integral):
-        cv = StratifiedKFold(int(cv), shuffle=True)
-    if not hasattr(cv, "split"):
+        if int(cv) < 2:
+            raise ValueError("that is too few")
+        if len(splits := rule.split(dataset.strata, int(cv), seed)) < int(cv):
+            raise ValueError(f"its groups or times allow only {len(splits)}")
+        return splits
+    if not hasattr(cv, "split") or isinstance(cv, str):
         return cv
-    return _split(copy.deepcopy(seeded(cv, seed)), dataset.features, dataset.codes)
+    splitter = copy.deepcopy(seeded(cv, seed))
+    groups = () if rule.groups is None else (rule.groups,)
+    if rule.times is None:
+        return split_quietly(splitter, dataset.features, dataset.y, *groups)
+    # A splitter takes the order of the rows for time, and knows nothing of ties.
+    order = rule.times.argsort(kind="stable")
+    rows = take_rows(dataset.features, order), dataset.y[order], *(g[order] for g in groups)
+    pairs = ((order[a], order[b]) for a, b in split_quietly(splitter, *rows))
+    return [(np.sort(a[rule.times[a] != rule.times[b].min()]), np.sort(b)) for a, b in pairs]
 
 
-def _split(splitter: Any, X: Any, y: np.ndarray) -> list[tuple[Any, Any]]:
-    with warnings.catch_warnings():
-        # A class with fewer rows than there are folds keeps them all, and is scored with the rest.
-        warnings.filterwarnings("ignore", "The least populated class")
-        return list(splitter.split(X, y))
+def _forwards(pairs: Iterable[tuple[Any, Any]], times: np.ndarray) -> list[tuple[Any, Any]]:
+    """A fold column's folds, less the training rows after each. Those among its own are refused."""
+    pairs = [(train[times[train] <= times[valid].max()], valid) for train, valid in pairs]
+    return [(train, valid) for train, valid in pairs if train.size]
 
 
 def _indices(rows: Any, n_rows: int) -> np.ndarray:

@@ -8,33 +8,29 @@ import numpy as np
 import pandas as pd
 
 from stackdist.errors import InputError, listing
-from stackdist.tables.columns import check_filled, folded
+from stackdist.tables.columns import folded
 
 MOST_CLASSES = 1000
 
 
-def encode_target(column: pd.Series, source: str) -> tuple[np.ndarray, np.ndarray]:
-    """The classes (K,) as typed, and each row's position in them (N,).
+def encode_classes(column: pd.Series, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position (N,) in the classes, and the classes (K,) as typed.
 
     Classes sort by value when all are numbers, and as text otherwise.
     """
-    remedy = "Remove those rows or fill them in. If a class is really called NA, rename it."
-    check_filled(column, "target", source, remedy)
     codes, labels = pd.factorize(column)
-    what = f"The target column {column.name!r} of {source}"
     if len(labels) < 2:
         raise InputError(
             f"{what} has a single class, {listing(labels)}. Classification needs at least two: "
             "check that this is the right column and the whole table."
         )
-    numbers = _numbers(labels)
-    fractional = numbers is not None and not all(float(n).is_integer() for n in numbers)
-    if fractional or len(labels) > MOST_CLASSES:
+    if len(labels) > MOST_CLASSES:
         raise InputError(
-            f"{what} has {len(labels):,} different values ({listing(labels, 3)}). stackdist "
-            f"classifies, into at most {MOST_CLASSES:,} classes that are text or whole numbers: "
-            "check the column, or bin its values."
+            f"{what} has {len(labels):,} different values (from row 1: {listing(labels, 3)}), and "
+            f"the limit is {MOST_CLASSES:,} classes. Check the column, merge its rare classes, "
+            "or, for a quantity, pass --task regression."
         )
+    numbers = _numbers(labels)
     classes = _typed(labels, numbers)
     meanings = pd.Index(numbers if numbers is not None else [folded(label) for label in classes])
     # Letters may differ by case alone (a, A); words and numbers that do are one class misspelt.
@@ -47,7 +43,7 @@ def encode_target(column: pd.Series, source: str) -> tuple[np.ndarray, np.ndarra
             "Use one spelling, or rename the classes if they do differ."
         )
     order = np.argsort(classes if numbers is None else numbers, kind="stable")
-    return classes[order], np.argsort(order)[codes].astype(np.int32)
+    return np.argsort(order)[codes].astype(np.int32), classes[order]
 
 
 def encode_known(column: pd.Series, classes: np.ndarray) -> np.ndarray:

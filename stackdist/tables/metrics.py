@@ -1,11 +1,176 @@
-"""Scores of predicted probabilities."""
+"""A metric by name, scikit-learn scorer or function. `_BUILT_IN` lists our own."""
+
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+from sklearn.metrics import get_scorer, get_scorer_names
 
-FLOOR = 1e-15  # No class is given less, so one row costs at most 34.5.
+from stackdist.errors import InputError, cause, listing, suggestion
+from stackdist.tables import measures
+from stackdist.tables.decisions import Decision, best_decision
+from stackdist.tables.scorers import adapt
+from stackdist.tables.targets import CLASSIFICATION, REGRESSION
+
+# What each takes, whether greater is better, and its formula.
+_BUILT_IN: dict[str, tuple[str, bool, Callable[..., float]]] = {
+    "log_loss": ("probabilities", False, measures.log_loss),
+    "auc": ("probabilities", True, measures.auc),
+    "average_precision": ("probabilities", True, measures.average_precision),
+    "accuracy": ("labels", True, measures.accuracy),
+    "balanced_accuracy": ("labels", True, measures.balanced_accuracy),
+    "f1": ("labels", True, measures.f1),
+    "mcc": ("labels", True, measures.mcc),
+    "quadratic_kappa": ("labels", True, measures.quadratic_kappa),
+    "ndcg@k": ("ranking", True, measures.ndcg),
+    "map@k": ("ranking", True, measures.mean_average_precision),
+    "rmse": ("values", False, measures.rmse),
+    "rmsle": ("values", False, measures.rmsle),
+    "mae": ("values", False, measures.mae),
+    "r2": ("values", True, measures.r2),
+}
+_ALIASES = {
+    **dict.fromkeys(("qwk", "kappa", "quadratic_weighted_kappa"), "quadratic_kappa"),
+    **{"logloss": "log_loss", "roc_auc": "auc", "matthews_corrcoef": "mcc", "r²": "r2"},
+}
+_USUAL = ("log_loss", "neg_log_loss", "rmse", "r2", "neg_mean_squared_error")
 
 
-def row_losses(probabilities: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each row's log loss (N,), from probabilities (N, K) and class codes (N,)."""
-    truth = probabilities[np.arange(len(codes)), codes].astype(np.float64)
-    return -np.log(np.clip(truth / probabilities.sum(axis=1, dtype=np.float64), FLOOR, 1))
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """Bound to a table's classes. Predictions are (N, K) probabilities, or (N, 1) values."""
+
+    name: str
+    needs: str  # "probabilities", "labels", "ranking" or "values"
+    greater_is_better: bool
+    measure: Callable[..., float]
+    k: int | None = None  # how many classes a ranking holds
+    ordered: bool = False  # whether a label that is nearly right counts for something
+    usual: bool = False  # whether the least log loss or squared error is its optimum too
+
+    def score(self, y: np.ndarray, answers: np.ndarray, weights: Any = None) -> float:
+        """`answers` are as `answer` gives them. NaN where the rows leave it undefined."""
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                return float(self.measure(y, answers, weights))
+            except (ValueError, ZeroDivisionError):
+                return np.nan
+
+    def loss(self, y: np.ndarray, answers: np.ndarray, weights: Any = None) -> float:
+        return self.score(y, answers, weights) * (-1 if self.greater_is_better else 1)
+
+    def answer(self, predictions: np.ndarray, decision: Decision) -> np.ndarray:
+        if self.needs == "labels":
+            return decision.labels(predictions)
+        return predictions[:, 0] if self.needs == "values" else predictions
+
+    def decide(self, y: np.ndarray, predictions: np.ndarray, weights: Any = None) -> Decision:
+        """The thresholds that do best on these rows, for a metric of labels."""
+        if self.needs != "labels" or not len(y):
+            return Decision()
+        return best_decision(lambda said: self.loss(y, said, weights), predictions, y, self.ordered)
+
+    def check(
+        self, y: np.ndarray, scored: np.ndarray, weighted: bool, n_columns: int, what: str
+    ) -> None:
+        """Refuse a target that even right answers could not be scored on."""
+        if self.name == "rmsle" and (y < 0).any():
+            raise InputError(
+                f"{what} is negative in rows {listing(np.flatnonzero(y < 0) + 1)}, so it has no "
+                "rmsle. Use --metric rmse."
+            )
+        y = y[scored]
+        rows = np.arange(0, len(y), 1 + len(y) // 5000)
+        if self.needs == "values":
+            rows = np.append(rows, [y.argmin(), y.argmax()])
+            right = y[rows, None] + 1e-6 * y.std()
+        else:
+            rows = np.append(rows, np.unique(y, return_index=True)[1])
+            right = 0.9 * np.eye(n_columns)[y[rows]] + 0.1 / n_columns
+        weights = np.ones(len(rows)) if weighted else None
+        if np.isnan(self.score(y[rows], self.answer(right, Decision()), weights)):
+            raise InputError(
+                f"{what} has no {self.name} in the rows that the folds validate, even for right "
+                "answers. Choose another metric, or folds that validate every class."
+            )
+
+
+def find_metric(asked: Any, classes: np.ndarray | None, weighted: bool = False) -> Metric:
+    """None is log loss, or RMSE for regression."""
+    if isinstance(asked, Metric):
+        return asked
+    task = REGRESSION if classes is None else CLASSIFICATION
+    asked = ("rmse" if classes is None else "log_loss") if asked is None else asked
+    name, key, k = _spelt(asked)
+    if metric_task(asked) not in (None, task):
+        others = [
+            n for n, (needs, *_) in _BUILT_IN.items() if (needs == "values") == (classes is None)
+        ]
+        raise InputError(
+            f"The metric {name!r} does not fit the task, which is {task}. Choose from "
+            f"{', '.join(others)}; or, if the task is the other one, say so with --task."
+        )
+    if key not in _BUILT_IN:
+        function = get_scorer(key) if isinstance(asked, str) else asked
+        try:
+            adapted, greater = adapt(function, classes, weighted)
+        except ValueError as error:
+            takes = "the truth, the predictions" + " and sample_weight" * weighted
+            raise InputError(
+                f"The metric {name!r} cannot score this {task}. {cause(error)[12:]} Choose one "
+                f"that fits the task. A function takes {takes}, and returns a number."
+            ) from error
+        return Metric(
+            name, adapted.needs, greater, adapted, usual=isinstance(asked, str) and key in _USUAL
+        )
+    needs, greater, measure = _BUILT_IN[key]
+    ordered = key == "quadratic_kappa"
+    if needs == "labels" and classes is not None:
+        if (
+            ordered
+            and len(classes) > 2
+            and not all(re.fullmatch(r"[-+]?[\d.]+", str(c)) for c in classes)
+        ):
+            raise InputError(
+                f"The metric {name!r} needs classes with an order, and {listing(classes)} are "
+                "words. Number them, or choose another metric."
+            )
+        measure = partial(measures.of_confusion, measure, len(classes))
+    measure = partial(measure, k) if k else measure
+    return Metric(name, needs, greater, measure, k, ordered, key in _USUAL)
+
+
+def metric_task(asked: Any) -> str | None:
+    """The task that a metric is for, where that is known."""
+    if asked is None or isinstance(asked, Metric):
+        return None
+    key = _spelt(asked)[1]
+    if key in _BUILT_IN:
+        return REGRESSION if _BUILT_IN[key][0] == "values" else CLASSIFICATION
+    function = get_scorer(key) if isinstance(asked, str) else asked
+    module = getattr(getattr(function, "_score_func", function), "__module__", None) or ""
+    if not module.startswith("sklearn.metrics."):
+        return None
+    return REGRESSION if module.endswith("_regression") else CLASSIFICATION
+
+
+def _spelt(asked: Any) -> tuple[str, str, int | None]:
+    """Its name as shown, its name among ours or scikit-learn's, and its k."""
+    if callable(asked):
+        function = getattr(asked, "_score_func", getattr(asked, "func", asked))
+        name = getattr(function, "__name__", type(function).__name__)
+        return ("neg_" if getattr(asked, "_sign", 1) < 0 else "") + name, "", None
+    name = re.sub(r"[- ]", "_", str(asked).strip().lower())
+    if ranked := re.fullmatch(r"(ndcg|map)[@_]?([1-9]\d*)", name):
+        return name, f"{ranked[1]}@k", int(ranked[2])
+    known = [*(n.replace("@k", "@5") for n in _BUILT_IN), *_ALIASES, *get_scorer_names()]
+    if name not in known:
+        raise InputError(
+            f"There is no metric {asked!r}. {suggestion(name, known)} Any scikit-learn scorer's "
+            "name will do too."
+        )
+    return name, _ALIASES.get(name, name), None

@@ -1,7 +1,7 @@
 """Other people's prediction files, and ours for them: CSV, Parquet and NumPy, by id and class."""
 
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,13 @@ from stackdist.tables.columns import (
     find_column,
     first_text,
     folded,
+    is_unnamed,
     text_columns,
 )
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.files import replacing
 from stackdist.tables.labels import class_columns, class_position
-from stackdist.tables.read import is_unnamed, open_csv
+from stackdist.tables.read import open_table
 
 _FOLD_NAMES = ("fold", "kfold")
 
@@ -30,7 +31,7 @@ _FOLD_NAMES = ("fold", "kfold")
 class Predictions:
     """In the file's order of rows."""
 
-    values: np.ndarray  # (n, K) in class order; or, for one of two classes, (n, 1)
+    values: np.ndarray  # (n, K) in class order; or, for values or one of two classes, (n, 1)
     of_class: int | None  # whose that one column is, if its name says so
     ids: pd.Series | None  # None for rows in the table's order
     folds: pd.Series | None
@@ -40,7 +41,8 @@ def read_predictions(source: Any, dataset: Dataset, id: str | None, who: str) ->
     """`source` is a file, a DataFrame or an array. `id` is the column that the table joins on."""
     id_names = [*filter(None, [id]), "id", ROW]
     frame, bare = _frame(source, id_names, who)
-    id_column = _first(id_names, frame.columns, dataset.classes)
+    classes = np.array([]) if dataset.classes is None else dataset.classes
+    id_column = _first(id_names, frame.columns, classes)
     if id and not id_column and not bare:
         raise InputError(
             f"{who} has no column {id!r}, only {listing(frame.columns)}. Predictions are joined "
@@ -52,16 +54,16 @@ def read_predictions(source: Any, dataset: Dataset, id: str | None, who: str) ->
             f"rows from 0, name it {ROW!r}; if the rows are in the table's order, remove it."
         )
     own_name = [] if dataset.folds is None else [str(dataset.folds.name)]
-    fold_column = _first([*own_name, *_FOLD_NAMES], frame.columns, dataset.classes)
+    fold_column = _first([*own_name, *_FOLD_NAMES], frame.columns, classes)
     rest = [n for n in frame.columns if n not in (id_column, fold_column) and not is_unnamed(n)]
     if len(rest) > 1:  # Alone, a column named after the target holds the predictions.
-        target = _first([dataset.target], rest, dataset.classes)
+        target = _first([dataset.schema.target], rest, classes)
         rest = [name for name in rest if name != target]
-    if len(rest) > len(dataset.classes):  # Notes and predicted labels cannot be classes' columns.
+    if len(rest) > max(1, len(classes)):  # Notes and predicted labels cannot be classes' columns.
         text = text_columns(frame[rest])
         spare = [name for name in rest if name in text or frame[name].isna().all()]
-        rest = [n for n in rest if n not in spare or class_position(n, dataset.classes) is not None]
-    rest, of_class = _class_order(rest, dataset.classes, bare, who)
+        rest = [n for n in rest if n not in spare or class_position(n, classes) is not None]
+    rest, of_class = _class_order(rest, classes, bare, who)
     if text := text_columns(frame[rest]):
         raise InputError(f"In {who}, {first_text(frame[text[0]])}. Predictions must be numbers.")
     return Predictions(
@@ -125,7 +127,7 @@ def _load(path: Path, id_names: list[str]) -> Any:
     if suffix == ".npy":
         return np.load(path)
     if suffix != ".npz":
-        file = open_csv(path)
+        file = open_table(path)
         return file.read([found for n in id_names if (found := find_column(n, file.columns))])
     with np.load(path) as arrays:
         frame = pd.DataFrame(arrays["predictions"], columns=arrays.get("classes"))
@@ -137,7 +139,7 @@ def _indexes(frame: pd.DataFrame) -> list[Any]:
     return [frame.index, *(frame[name] for name in frame.columns if is_unnamed(name))]
 
 
-def _first(names: Iterable[str], columns: Iterable[str], classes: np.ndarray) -> str | None:
+def _first(names: Iterable[str], columns: Collection[str], classes: np.ndarray) -> str | None:
     """The first of these columns that is there, and is not a class's."""
     found = (find_column(name, columns) for name in names)
     return next((n for n in found if n and class_position(n, classes) is None), None)
@@ -150,6 +152,13 @@ def _id_name(column: str, id: str | None) -> str:
 def _class_order(
     names: list[str], classes: np.ndarray, bare: bool, who: str
 ) -> tuple[list[str], int | None]:
+    if not classes.size:
+        if len(names) != 1:
+            raise InputError(
+                f"{who} has {len(names)} columns of predictions ({listing(names)}). For regression "
+                "give it one, and no others but the id and the fold."
+            )
+        return names, None
     if len(names) == 1 and len(classes) == 2:
         of_class = None if bare else class_position(names[0], classes)
         if names == ["0"] and of_class is not None:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stackdist.tables.metrics import FLOOR
-
+FLOOR = 1e-15  # No class is given less, so one row costs at most 34.5.
 SUM_TOLERANCE = 0.02  # Files round their values.
 REMEDY = "Give values from 0 to 1 that sum to 1 over the classes."
 

@@ -1,175 +1,126 @@
-"""A CSV file as a DataFrame. DuckDB finds the dialect; Arrow parses, and refuses ragged rows."""
+"""Opening a table's file in any format: its column names first, and its rows when asked."""
 
-import contextlib
-import glob
+import csv
+import datetime
+import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
+from typing import Any
 
-import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
+from pyarrow import parquet
+from scipy import sparse
 
-from stackdist.errors import InputError, cause
+from stackdist.errors import InputError, listing
 from stackdist.tables.columns import check_names, folded
+from stackdist.tables.delimited import MOST_TITLE_LINES, DelimitedFile, open_delimited
+from stackdist.tables.features import as_frame, as_sparse
+from stackdist.tables.streams import reading, suffix, unpacked
 
-BLOCK_BYTES = 4 << 20  # Also the longest row that can be read.
-MOST_TITLE_LINES = 20
-_GAPS = csv.ConvertOptions().null_values
-_SNIFF = """select Delimiter, Quote, SkipRows, HasHeader, len(Columns) from sniff_csv(
-    $path, sample_size = 2048, comment = '', strict_mode = false, ignore_errors = $lenient,
-    nullstr = $gaps, auto_type_candidates = ['DOUBLE', 'VARCHAR'] {})"""
+_PARQUET_REMEDY = "Check that it is a Parquet file, and was saved whole."
+_SVMLIGHT_LINE = re.compile(rb"^[-+.\d][^\s:,;]*([ \t]+(\d+|qid):[-+.\deE]+)+\s*(#.*)?$", re.M)
 
 
 @dataclass(frozen=True)
-class CsvFile:
-    """A file whose dialect and column names are known. Without a header they are positions."""
-
+class ParquetFile:
     path: Path
-    parse: csv.ParseOptions
-    skip: int
-    header: list[str] | None  # as it stands in the file
     columns: list[str]
+    header: list[str]
 
-    def read(self, text: Collection[str] = (), keep_empty: bool = False) -> pd.DataFrame:
-        """Columns of numbers or of text. The `text` ones stay as typed: `007` is not 7."""
-        frame = self._parsed(text, keep_empty).to_pandas()
-        pa.default_memory_pool().release_unused()  # Arrow would keep it for the whole run.
+    def read(self, *names: Collection[str], **options: Any) -> pd.DataFrame:
+        """Its columns have their types already."""
+        with reading(self.path, _PARQUET_REMEDY):
+            frame = as_frame(parquet.read_table(self.path), str(self.path), index=None)
+        pa.default_memory_pool().release_unused()
         return frame
 
-    def _parsed(self, text: Collection[str], keep_empty: bool) -> pa.Table:
-        parsed_as = dict(zip(self.columns, self.header or self.columns, strict=True))
-        types = {parsed_as[name]: pa.string() for name in text if name in parsed_as}
-        with _reading(self.path):
-            table = csv.read_csv(
-                self.path,
-                csv.ReadOptions(
-                    column_names=None if self.header else self.columns,
-                    skip_rows=self.skip,
-                    block_size=BLOCK_BYTES,
-                ),
-                self.parse,
-                csv.ConvertOptions(column_types=types, strings_can_be_null=True),
-            )
-            tidy = [_tidy(table[i], name in text) for i, name in enumerate(self.columns)]
-        table = pa.table(tidy, self.columns)
-        if dates := [each.name for each in table.schema if pa.types.is_temporal(each.type)]:
-            # Arrow parses some spellings and not others, so two files could disagree.
-            return self._parsed([*text, *dates], keep_empty)
-        if not keep_empty and all(column.null_count for column in table.columns):
-            table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
-        if not table.num_rows:
-            raise InputError(f"{self.path} has no rows. Check that it was saved whole.")
-        blank = [
-            name
-            for name in self.columns
-            if is_unnamed(name) and table[name].null_count == table.num_rows
-        ]
-        return table.drop_columns(blank)
+
+@dataclass(frozen=True)
+class SvmlightFile:
+    path: Path
+
+    def read(self) -> tuple[sparse.csr_matrix, pd.Series]:
+        """The features, with index i in column i, and the labels as typed."""
+        from sklearn.datasets import load_svmlight_file
+
+        remedy = "Give each line a label, then index:value pairs in rising order."
+        with reading(self.path, remedy, OverflowError), unpacked(self.path) as file:
+            content = file.read()
+            features, _ = load_svmlight_file(io.BytesIO(content), zero_based=True)
+            labels = [each.decode() for each in re.findall(rb"(?m)^[ \t]*([^\s#]+)", content)]
+        return as_sparse(features, str(self.path)), pd.Series(labels, dtype="str")
 
 
-def is_unnamed(column: str) -> bool:
-    """True for the name that pandas and this reader give a column with an empty header."""
-    return column.startswith("Unnamed: ")
-
-
-def open_csv(
+def open_any(
     path: str | Path, sep: str | None = None, expect: Collection[str] | None = None
-) -> CsvFile:
-    """Look at the top of a file. It has a header, unless `expect`ed names leave that open."""
+) -> DelimitedFile | ParquetFile | SvmlightFile:
+    """Text has a header, unless the names that are `expect`ed leave that open."""
     path = Path(path).expanduser()
+    if suffix(path) in (".parquet", ".pq") and path.exists():
+        return _parquet(path)
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Check the path.")
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Check that it was saved whole.")
-    sep = "\t" if sep == r"\t" else sep
-    if sep is not None and len(sep.encode()) != 1:
-        raise InputError(f"The separator {sep!r} is not one character. Pass one, such as ';'.")
-    with _reading(path):
-        parse, skip, header = _dialect(path, sep)
-        first = _row(path, parse, skip)
-        # A spreadsheet pads its title lines with separators, so they look like rows.
-        while header and len(first) > 2 and not any(first[1:]) and skip < MOST_TITLE_LINES:
-            first = _row(path, parse, skip := skip + 1)
-    names = [name.strip() for name in first]
-    if expect is None or _is_header(names, header, expect):
-        columns = [name or f"Unnamed: {i}" for i, name in enumerate(names)]
-        check_names(columns, str(path))
-        return CsvFile(path, parse, skip, first, columns)
-    with pa.input_stream(path) as file:
-        if skip and re.match(rb'["\s]*[-+.]?\d', file.read(100)):
-            raise InputError(
-                f"{path} starts with numbers, but its first line has another number of fields "
-                f"than the {len(names)} below. Complete that line, or remove it if it is a title."
-            )
-    return CsvFile(path, parse, skip, None, [str(position) for position in range(len(names))])
+    if suffix(path) in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return open_delimited(path, ",", expect, _sheet_as_csv(path, expect or ()))
+    with reading(path, "Check that it was saved whole."), unpacked(path) as file:
+        top = file.read(1 << 16)
+    top = top[: top.rfind(b"\n") + 1] or top.rpartition(b" ")[0]
+    svmlight = suffix(path) in (".svm", ".svmlight", ".libsvm") or _SVMLIGHT_LINE.search(top)
+    return SvmlightFile(path) if svmlight and not sep else open_delimited(path, sep, expect)
 
 
-def _is_header(names: list[str], looks_so: bool, expect: Collection[str]) -> bool:
-    """It is one if it holds a name that we look for, and not if we look for positions."""
-    positions = {name for name in expect if name.lstrip("-").isdigit()}
-    if {folded(name) for name in set(expect) - positions} & set(map(folded, names)):
-        return True
-    if len(names) > 3 and names == [str(position) for position in range(len(names))]:
-        return True
-    return looks_so and (not positions or bool(positions & set(names)))
+def open_table(
+    path: str | Path, sep: str | None = None, expect: Collection[str] | None = None
+) -> DelimitedFile | ParquetFile:
+    """As `open_any`, for a table that needs column names."""
+    if isinstance(file := open_any(path, sep, expect), SvmlightFile):
+        raise InputError(f"{path} is in svmlight format, which has no column names. Give a CSV.")
+    return file
 
 
-def _dialect(path: Path, sep: str | None) -> tuple[csv.ParseOptions, int, bool]:
-    """How to parse, how many title lines to skip, and whether a header seems to follow."""
-    query = _SNIFF.format(", delim = $sep" if sep else "")
-    given = {"path": glob.escape(str(path.resolve())), **({"sep": sep} if sep else {})}
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-        # One ragged row makes a table look like a single column. The lenient answer lets Arrow
-        # name that row, but would take a title line for the table.
-        for lenient in (False, True):
-            found = db.execute(query, given | {"lenient": lenient, "gaps": _GAPS}).fetchall()[0]
-            delimiter, quote, skip, header, width = found
-            if width > 1:
-                break
-    quote = quote if len(quote) == 1 else '"'
-    options = csv.ParseOptions(
-        delimiter=delimiter,
-        quote_char=quote,
-        newlines_in_values=True,
-        invalid_row_handler=lambda row: "error" if row.text.strip(f" \t{delimiter}") else "skip",
-    )
-    return options, skip, header
+def _parquet(path: Path) -> ParquetFile:
+    with reading(path, _PARQUET_REMEDY):
+        schema = parquet.ParquetDataset(path).schema
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    names = schema.names + [
+        each["name"] for each in index if isinstance(each, dict) and each["name"]
+    ]
+    check_names(names, str(path))
+    return ParquetFile(path, names, names)
 
 
-def _row(path: Path, parse: csv.ParseOptions, skip: int) -> list[str]:
-    options = csv.ReadOptions(skip_rows=skip, use_threads=False, block_size=BLOCK_BYTES)
-    with csv.open_csv(path, options, parse) as top:
-        return top.schema.names
+def _sheet_as_csv(path: Path, expect: Collection[str]) -> bytes:
+    """The sheet that has the names that we look for."""
+    from python_calamine import CalamineError, CalamineWorkbook
 
-
-def _tidy(column: pa.ChunkedArray, keep_text: bool) -> pa.ChunkedArray:
-    """Trim padding, which can hide a gap or a column of numbers."""
-    if pa.types.is_null(column.type):
-        return column.cast(pa.float64())
-    if pa.types.is_boolean(column.type):
-        return column.cast(pa.int64())
-    if not (pa.types.is_string(column.type) or pa.types.is_binary(column.type)):
-        return column
-    column = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    column = pc.if_else(pc.is_in(column, pa.array(_GAPS)), None, column)
-    for number in () if keep_text else (pa.int64(), pa.float64()):
-        with contextlib.suppress(pa.ArrowInvalid):
-            return column.cast(number)
-    return column
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
+    remedy = "Save it again without a password, or as CSV."
+    with reading(path, remedy, CalamineError), CalamineWorkbook.from_path(path) as book:
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    wanted = set(map(folded, expect))
+    found = {
+        name: len(wanted & {folded(cell) for row in rows[:MOST_TITLE_LINES] for cell in row})
+        for name, rows in sheets.items()
+        if rows
+    }
+    best = [name for name, count in found.items() if count == max(found.values())]
+    if len(best) > 1:
         raise InputError(
-            f"{path} cannot be read as a table: {cause(error)[:300]} Save it as CSV in the UTF-8 "
-            "encoding with the same number of fields in every row, or name its separator with "
-            "--sep."
-        ) from error
+            f"{path} has several sheets that could be the table: {listing(best)}. Save the one "
+            "that is as a file of its own."
+        )
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for name in best for row in sheets[name])
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet has no integers, and its midnight is a date."""
+    if isinstance(value, float) and value.is_integer() and np.abs(value) < 2**63:
+        return int(value)
+    return value.isoformat(" ") if isinstance(value, datetime.datetime) else value

@@ -10,58 +10,68 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stackdist.errors import InputError, listing
-from stackdist.tables.columns import checked_ids
-from stackdist.tables.dataset import TestTable
+from stackdist.errors import InputError
+from stackdist.tables.decisions import Decision
 from stackdist.tables.files import replacing
-from stackdist.tables.joins import positions
-from stackdist.tables.labels import class_position
-from stackdist.tables.read import CsvFile, is_unnamed, open_csv
+
+_DESCRIPTIONS = {
+    "probabilities": "one probability for each class",
+    "probability": "the probability of the class {label!r}",
+    "labels": "hard labels",
+    "values": "values",
+    "ranked": "{k} ranked rows for each id",
+    "listed": "the {k} likeliest classes in one cell",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Form:
     """Which test row and which class goes where."""
 
+    kind: str  # a key of _DESCRIPTIONS
     ids: pd.Series | None
     rows: np.ndarray
-    columns: dict[str, int]  # header -> class code
+    columns: dict[str, int]  # header -> column of the predictions, where one is copied
+    classes: np.ndarray | None
+    k: int = 1
+    id_place: int = 0
+    least: float = -np.inf  # of a value
 
-    def write(self, probabilities: np.ndarray, path: str | Path | None = None) -> Path:
-        """Write probabilities (N, K). Without a path, the name is time-stamped and new."""
+    def __str__(self) -> str:
+        label = self.classes is not None and str(self.classes[next(iter(self.columns.values()))])
+        return _DESCRIPTIONS[self.kind].format(label=label, k=self.k)
+
+    def write(
+        self, predictions: np.ndarray, decision: Decision, path: str | Path | None = None
+    ) -> Path:
+        """Write predictions (N, K). Without a path, the name is time-stamped and new."""
         path = _time_stamped() if path is None else Path(path).expanduser()
-        values = probabilities[self.rows][:, [*self.columns.values()]]
-        table = pd.DataFrame(values, columns=list(self.columns))
+        table = pd.DataFrame(self._cells(predictions[self.rows], decision), columns=[*self.columns])
         if self.ids is not None:
-            table.insert(0, self.ids.name, self.ids.to_numpy(), allow_duplicates=True)
+            ids = self.ids.to_numpy().repeat(len(table) // len(self.ids))
+            table.insert(self.id_place, self.ids.name, ids, allow_duplicates=True)
         with replacing(path.resolve()) as draft:
-            table.to_csv(draft, index=False, lineterminator="\n")
+            if path.suffix.lower() in (".parquet", ".pq"):
+                table.to_parquet(draft, index=False)
+            else:
+                sep = "\t" if ".tsv" in path.suffixes else ","
+                packing = (
+                    {"method": "zip", "archive_name": path.stem}
+                    if path.suffix == ".zip"
+                    else "infer"
+                )
+                table.to_csv(draft, sep=sep, index=False, lineterminator="\n", compression=packing)
         return path
 
-
-def sample_id(like: str | Path) -> str:
-    """The name of a sample submission's id column."""
-    return _id_column(open_csv(like))
-
-
-def submission_form(test: TestTable, classes: np.ndarray, like: str | Path | None = None) -> Form:
-    """The id and one column per class; with `like`, in that sample's names and order."""
-    if like is None:
-        columns = {str(label): code for code, label in enumerate(classes)}
-        return Form(test.ids, np.arange(len(test.features)), columns)
-    file = open_csv(like)
-    id = _id_column(file)
-    sample = file.read(text=[id])
-    headers = [name for name in sample.columns if name != id and not is_unnamed(name)]
-    codes = {name: code for name in headers if (code := class_position(name, classes)) is not None}
-    if len(headers) != len(classes) or len(set(codes.values())) != len(classes):
-        raise InputError(
-            f"After its id, {like} has the columns {listing(headers)}, but the classes are "
-            f"{listing(classes.tolist())}. The sample needs one column per class, named by its "
-            "label. Rename its columns, or run without --like."
+    def _cells(self, predictions: np.ndarray, decision: Decision) -> np.ndarray:
+        if self.classes is None or self.kind in ("probabilities", "probability"):
+            return predictions[:, [*self.columns.values()]].clip(self.least)
+        if self.kind == "labels":
+            return self.classes[decision.labels(predictions)]
+        best = self.classes[(-predictions).argsort(axis=1, kind="stable")[:, : self.k]]
+        return (
+            best.ravel() if self.kind == "ranked" else np.array([*map(" ".join, best.astype(str))])
         )
-    ids = checked_ids(sample[id], str(like))
-    return Form(ids, _rows_by_id(ids, test, str(like)), codes)
 
 
 def check_destination(path: Path | None, inputs: Iterable[Path]) -> None:
@@ -69,34 +79,14 @@ def check_destination(path: Path | None, inputs: Iterable[Path]) -> None:
     folder = Path.cwd() if path is None else path.resolve().parent
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is not a folder that can be written to. Choose another --out.")
+    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"--out {path} names a workbook. Name a CSV, TSV or Parquet file.")
     if path is None or not path.exists():
         return
     if not path.is_file():
         raise InputError(f"--out {path} is not a regular file. Name a file to write.")
     if any(each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"--out {path} would overwrite an input file. Choose another name.")
-
-
-def _id_column(sample: CsvFile) -> str:
-    return next((name for name in sample.columns if not is_unnamed(name)), "id")
-
-
-def _rows_by_id(ids: pd.Series, test: TestTable, like: str) -> np.ndarray:
-    if test.ids is None:
-        raise InputError(
-            f"{test.source} has no id column to match with {ids.name!r} in {like}. "
-            "Name one with id=, or write the submission without a sample."
-        )
-    test_ids, rows = test.ids.astype("str"), positions(ids, test.ids)
-    unused = np.ones(len(test_ids), bool)
-    unused[rows[rows >= 0]] = False
-    if (rows < 0).any() or unused.any():
-        raise InputError(
-            f"The ids of {like} and {test.source} differ. Only in the sample: "
-            f"{listing(ids[rows < 0]) or 'none'}. Only in the test table: "
-            f"{listing(test_ids[unused]) or 'none'}. Use the sample that belongs to this table."
-        )
-    return rows
 
 
 def _time_stamped() -> Path:

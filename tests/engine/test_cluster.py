@@ -120,7 +120,7 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_model(files):
         "        assert not multiprocessing.current_process().daemon\n"
         "        return super().fit(X + depth(2), y)\n"
         "print('top level')\n"
-        "print(fit_stack([{'m': Mine()}], Dataset.from_csv('train.csv', 'target')).fits_run)\n"
+        "print(fit_stack([{'m': Mine()}], Dataset.from_file('train.csv', 'target')).fits_run)\n"
     )
     outputs = [subprocess.check_output([sys.executable, "script.py"], text=True) for _ in "12"]
     assert outputs == ["top level\n5\n", "top level\n0\n"]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from stackdist import Dataset, InputError
+from stackdist.tables.new_rows import new_rows
 
 
 def classes(labels):
@@ -53,12 +54,12 @@ def test_a_bad_training_table_is_refused(train, change, message):
 )
 def test_a_bad_test_table_is_refused(train, test, change, message):
     with pytest.raises(InputError, match=message):
-        Dataset.from_frame(train, "target").test_table(change(test))
+        new_rows(Dataset.from_frame(train, "target").schema, change(test))
 
 
 def test_test_columns_are_matched_by_name(train, test):
     data = Dataset.from_frame(train, "target")
     shuffled = test[test.columns[::-1]].rename(columns=str.upper).assign(TARGET=["b", "?"] * 30)
-    table = data.test_table(shuffled)
-    pd.testing.assert_frame_equal(table.features, data.test_table(test).features)
-    assert table.codes[:2].tolist() == [1, -1]
+    table = new_rows(data.schema, shuffled)
+    pd.testing.assert_frame_equal(table.features, new_rows(data.schema, test).features)
+    assert table.y[:2].tolist() == [1, -1]

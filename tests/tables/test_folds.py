@@ -16,12 +16,12 @@ def test_the_seed_fills_a_splitter_that_has_none(train):
 
 def test_the_next_layer_cuts_the_folds_down_to_covered_rows(train):
     data = Dataset.from_frame(train, "target")
-    second = Folds.make(TimeSeriesSplit(3), data).above(data.codes, 0)
+    second = Folds.make(TimeSeriesSplit(3), data).above(data, 0)
     assert [(a[0], a[-1], b[0], b[-1]) for a, b in second.splits] == [
         (60, 119, 120, 179),
         (60, 179, 180, 239),
     ]
-    third = second.above(data.codes, 0)
+    third = second.above(data, 0)
     assert all(120 <= a.min() <= a.max() < b.min() for a, b in third.splits)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from stackdist import Dataset, InputError
+from stackdist.tables.new_rows import new_rows
 
 CLEAN = "id,size,count,label\n" + "".join(
     f"{i:03},{i / 4},{i % 5},{['no', 'yes'][i % 2]}\n" for i in range(1, 31)
@@ -13,7 +14,7 @@ CLEAN = "id,size,count,label\n" + "".join(
 
 def read(content, name="train.csv", target="label", **options):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Dataset.from_csv(name, target, **options)
+    return Dataset.from_file(name, target, **options)
 
 
 def test_ids_and_labels_stay_as_typed():
@@ -48,7 +49,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
     clean, other = read(CLEAN), read(saved)
     pd.testing.assert_frame_equal(other.features, clean.features)
     assert other.ids.tolist() == clean.ids.tolist()
-    assert other.classes[other.codes].tolist() == clean.classes[clean.codes].tolist()
+    assert other.classes[other.y].tolist() == clean.classes[clean.y].tolist()
 
 
 def test_gzip_and_a_name_that_looks_like_a_pattern():
@@ -64,7 +65,7 @@ def test_without_a_header_columns_are_positions():
     data = read("".join(f"{i},{i * 2},{'ab'[i % 2]}\n" for i in range(20)), target="-1")
     assert (len(data), list(data.features)) == (20, ["0", "1"])
     Path("test.csv").write_text("1,2\n3,4\n")
-    assert data.test_table("test.csv").features.to_numpy().tolist() == [[1, 2], [3, 4]]
+    assert new_rows(data.schema, "test.csv").features.to_numpy().tolist() == [[1, 2], [3, 4]]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_a_broken_file_is_refused_with_its_cause(content, message):
 def test_dates_and_booleans_read_alike_in_both_files():
     rows = "day,flag,label\n2020-01-02,True,a\n2020-01-03 10:00,,b\n2020-01-04,False,a\n"
     data = read(rows)
-    pd.testing.assert_frame_equal(data.test_table("train.csv").features, data.features)
+    pd.testing.assert_frame_equal(new_rows(data.schema, "train.csv").features, data.features)
     assert data.features["day"][1] == "2020-01-03 10:00"
 
 
@@ -106,11 +107,11 @@ def test_a_first_row_with_gaps_or_text_is_not_taken_for_a_header(first):
 def test_no_test_row_is_dropped_in_silence(rows, message):
     Path("test.csv").write_text(rows)
     with pytest.raises(InputError, match=message):
-        read(CLEAN, drop=["id"]).test_table("test.csv")
+        new_rows(read(CLEAN, drop=["id"]).schema, "test.csv")
 
 
 def test_otto_reads_whole(real_data):
-    data = Dataset.from_csv(real_data / "otto/train.csv.gz", "target")
+    data = Dataset.from_file(real_data / "otto/train.csv.gz", "target")
     expected = pd.read_csv(real_data / "otto/train.csv.gz")
     pd.testing.assert_frame_equal(data.features, expected.drop(columns=["id", "target"]))
-    assert (data.classes[data.codes] == expected["target"]).all()
+    assert (data.classes[data.y] == expected["target"]).all()

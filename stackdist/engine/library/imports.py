@@ -12,7 +12,13 @@ import pandas as pd
 
 from stackdist.engine import ingredients
 from stackdist.engine.data import Data, ids_digest, ids_table
-from stackdist.engine.library.scores import KINDS, as_probabilities, assess, checked_columns
+from stackdist.engine.library.scores import (
+    KINDS,
+    as_probabilities,
+    assess,
+    assess_values,
+    checked_columns,
+)
 from stackdist.engine.members import Member
 from stackdist.engine.nodes import Given, Node
 from stackdist.errors import InputError, suggestion
@@ -131,7 +137,7 @@ def as_given(record: Mapping[str, Any], data: Data) -> Given:
     if joined := data.store.find(key):
         return Given(oof, joined)
     ids = test.table().iloc[:, 0] if facts["has_ids"] else None
-    values, n_rows = test.array(), len(data.test.features)
+    values, n_rows = test.array(), len(data.test)
     who = f"Member {record['name']!r}"
     order = join(ids, len(values), data.test.ids, n_rows, np.arange(n_rows), who, "test")
     return Given(oof, data.store.keep(key, {PREDICTIONS: values[order]}))
@@ -155,22 +161,25 @@ def _read(name: str, member: Member, keys: Mapping[str, Any], data: Data) -> dic
     id = None if dataset.ids is None else str(dataset.ids.name)
     file = read_predictions(member.oof, dataset, id, who)
     order = join(file.ids, len(file.values), dataset.ids, len(dataset), covered, who, "training")
-    oof, test, ids = checked_columns(file, order, member.kind, who), None, None
+    kind = member.kind if dataset.classes is not None else None
+    if kind is None and member.kind in ("logits", "ranks"):
+        raise InputError(f"{who} holds {member.kind}, and regression needs values. Import those.")
+    oof, test, ids = checked_columns(file, order, kind, who), None, None
     if member.test is not None:
         if data.test is not None:
             id = None if data.test.ids is None else str(data.test.ids.name)
         tests = read_predictions(member.test, dataset, id, _who(name, member.test))
         every, ids = np.arange(len(tests.values)), tests.ids
-        test = checked_columns(tests, every, member.kind, _who(name, member.test))
-    if member.kind in ("ranks", "values"):
+        test = checked_columns(tests, every, kind, _who(name, member.test))
+    if kind in ("ranks", "values"):
         oof, test = as_probabilities(oof, test, data)
-    verdict = assess(oof, dataset.codes[covered])
+    verdict = (assess if kind else assess_values)(oof, dataset.y[covered])
     if verdict["backwards"]:
         raise InputError(
             f"{who} is far worse than guessing, so its columns seem to be other classes'. Name "
             "each column by its class's label."
         )
-    whole = np.full((len(dataset), oof.shape[1]), np.nan, np.float32)
+    whole = np.full((len(dataset), oof.shape[1]), np.nan, np.float32 if kind else float)
     whole[covered] = oof
     facts = {**verdict, "folds": _compare_folds(file, order, data)}
     entries = {"oof": data.store.keep(keys["oof"], {PREDICTIONS: whole}, facts=facts)}
@@ -179,7 +188,7 @@ def _read(name: str, member: Member, keys: Mapping[str, Any], data: Data) -> dic
         known_by = ids_digest(ids, len(test)) if ids is None or joins_on_id else None
         entries["test"] = data.store.keep(
             keys["test"],
-            {PREDICTIONS: test.astype(np.float32)},
+            {PREDICTIONS: test.astype(whole.dtype)},
             table=None if ids is None else ids_table(ids, len(test)),
             facts={"ids": known_by, "has_ids": ids is not None, "joins_on_id": joins_on_id},
         )

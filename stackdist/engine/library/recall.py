@@ -11,7 +11,9 @@ from stackdist.engine.worker.sources import Split
 from stackdist.errors import InputError, suggestion
 from stackdist.store.folder import RUNS, Store
 from stackdist.tables.columns import ROW
-from stackdist.tables.dataset import Dataset, TestTable
+from stackdist.tables.dataset import Dataset
+from stackdist.tables.new_rows import TestTable
+from stackdist.tables.schema import Schema
 
 
 def find_run(store: Store, name: str | None) -> dict[str, Any]:
@@ -29,18 +31,24 @@ def find_run(store: Store, name: str | None) -> dict[str, Any]:
 
 def recalled(store: Store, record: Mapping[str, Any]) -> Data:
     split = Split(store.entry(record["splits"][0]))
-    features, ids = _rows(store, record["ids"])
+    features, ids = stored_ids(store, record["ids"])
     fold_column = record["fold_column"] and pd.Series([], name=record["fold_column"])
-    known = np.array(split.codes), split.classes, record["target"], ids
-    dataset = Dataset(features, *known, (), (), "the training table", fold_column)
+    schema = Schema("the training table", record["target"], split.classes)
+    dataset = Dataset(
+        features, np.array(split.y), schema, ids, split.weights, split.rule, fold_column
+    )
     test = None
     if record["test_ids"]:
-        table, ids = store.entry(record["test_table"]).table(), _rows(store, record["test_ids"])[1]
-        test = TestTable(table, ids, None, "the test table")
+        table, ids = (
+            store.entry(record["test_table"]).table(),
+            stored_ids(store, record["test_ids"])[1],
+        )
+        test = TestTable(table, ids, "the test table")
     return Data(store, dataset, test, split.folds(), record["seed"])
 
 
-def _rows(store: Store, entry: str) -> tuple[pd.DataFrame, pd.Series | None]:
+def stored_ids(store: Store, entry: str) -> tuple[pd.DataFrame, pd.Series | None]:
+    """A table with that many rows and no columns, and the ids unless they are row numbers."""
     table = store.entry(entry).table()
     ids = table.iloc[:, 0]
     numbered = ids.name == ROW and ids.equals(pd.Series(table.index.astype("str")))

@@ -6,10 +6,10 @@ read, so that it is taken only while those columns are as they were.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-import pandas as pd
+from scipy import sparse
 
 from stackdist.engine import ingredients
 from stackdist.engine.data import Data
@@ -18,7 +18,7 @@ from stackdist.engine.members import matching
 from stackdist.engine.nodes import Given, Node
 from stackdist.errors import InputError, listing, suggestion
 from stackdist.store.folder import IMPORTS, RUNS
-from stackdist.store.keys import digest, frame_digest
+from stackdist.store.keys import digest
 
 Candidate = tuple[str, Callable[[], Given]]  # The function's InputError is why it is left out.
 
@@ -26,9 +26,29 @@ Candidate = tuple[str, Callable[[], Given]]  # The function's InputError is why 
 def identity(node: Node, data: Data) -> str:
     """Equal for the same first-layer member, whether it is fitted now or was stored."""
     if node.given is None:
-        inputs, fold = [data.table_digest], data.fold_digests()[0]
+        inputs, fold = (
+            [data.tables[node.view.table].train.content(node.view.columns)],
+            data.fold_digests()[0],
+        )
         return digest(ingredients.of_fit(node.description, inputs, data.target_digest, fold))
     return node.given.origin["identity"] if node.given.origin else node.given.oof.content
+
+
+def test_content(columns: Sequence[Any] | None, joined: bool, data: Data) -> str:
+    """What a member's test predictions were made from. A joined table is known by the ids."""
+    if data.main.test is None:
+        return ""
+    if joined:
+        return digest([data.test_ids_digest, data.main.test.content()])
+    return data.main.test.content(columns)
+
+
+def columns_read(node: Node, data: Data) -> list[Any] | None:
+    """None for all of a sparse table."""
+    features = data.tables[node.view.table].train.features
+    if node.view.columns is not None:
+        return list(node.view.columns)
+    return None if sparse.issparse(features) else list(features.columns)
 
 
 def stored_members(
@@ -96,29 +116,38 @@ def _fitted(data: Data, own: set[str]) -> Iterator[Candidate]:
         for member in run["members"] if run.get("task") == data.task_digest else ():
             if (origin := member["origin"]) and origin["identity"] not in own:
                 columns = run["features"][origin["table"]]
-                origins.setdefault(origin["identity"], []).append(origin | {"columns": columns})
-
-    @cache
-    def content(columns: tuple[str, ...], of_test: bool) -> str:
-        table: pd.DataFrame = (data.test if of_test and data.test else data.dataset).features
-        return frame_digest(table[list(columns)])
+                table = origin.get("route", {}).get("table")
+                joined = {
+                    name: side for name, side in run.get("joined", {}).items() if name == table
+                }
+                more = {"columns": columns, "joined": joined}
+                origins.setdefault(origin["identity"], []).append(origin | more)
 
     for newest_first in origins.values():
-        yield newest_first[0]["name"], partial(_still_valid, newest_first, content, data)
+        yield newest_first[0]["name"], partial(_still_valid, newest_first, data)
 
 
-def _still_valid(origins: Sequence[dict[str, Any]], content: Callable, data: Data) -> Given:
-    origin, columns = origins[0], tuple(origins[0]["columns"])
-    if gone := [name for name in columns if name not in data.dataset.features]:
+def _still_valid(origins: Sequence[dict[str, Any]], data: Data) -> Given:
+    origin, columns, schema = origins[0], origins[0]["columns"], data.dataset.schema
+    if joined := bool(origin.get("joined_on")):
+        gone = [name for name in columns if name in schema.left_out]
+    else:
+        known = range(schema.sparse_width) if schema.sparse_width else schema.kinds
+        gone = [name for name in columns or () if name not in known]
+    if gone:
         raise InputError(
             f"The fits read {listing(gone)}, which the table no longer has as features."
         )
-    if content(columns, False) != origin["table"]:
+    if (
+        origin["joined_on"] != data.ids_digest
+        if joined
+        else data.main.train.content(columns) != origin["table"]
+    ):
         raise InputError("The values of the features that the fits read have changed.")
     if data.test is None:
         return Given(data.store.entry(origin["oof"]), None, origin)
     for origin in origins:
-        if origin["test_table"] == content(columns, True):
+        if origin["test_table"] == test_content(columns, joined, data):
             return Given(data.store.entry(origin["oof"]), data.store.entry(origin["test"]), origin)
     raise InputError(
         f"The fits have not predicted {data.test.source}. Run their own recipe with that table, "

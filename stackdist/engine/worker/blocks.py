@@ -11,3 +11,8 @@ def features(work: Work, start: int, stop: int) -> np.ndarray:
 
 def labels(work: Work, start: int, stop: int) -> np.ndarray:
     return work.target.gapless()[np.argsort(work.split.train(work.fold))[start:stop]]
+
+
+def weights(work: Work, start: int, stop: int) -> np.ndarray:
+    assert work.split.weights is not None
+    return work.split.weights[np.sort(work.split.train(work.fold))[start:stop]]

@@ -12,8 +12,9 @@ from joblib import parallel_config
 from sklearn import config_context
 from threadpoolctl import ThreadpoolController
 
-from stackdist.engine.worker.traits import estimators_in, parameters
+from stackdist.engine.worker.traits import estimators_in, made_by, parameters
 from stackdist.store.describe import THREAD_PARAMETERS
+from stackdist.store.pickles import unpack
 
 
 @dataclass
@@ -48,10 +49,18 @@ def configured(settings: dict[str, Any], task: Callable[..., Any], *arguments: A
         return task(*arguments)
 
 
+def shipped(settings: dict[str, Any], task: Callable[..., Any], first: Any, packed: bytes) -> Any:
+    """The same, for arguments that carry the user's code."""
+    return configured(settings, task, first, *unpack(packed))
+
+
 def _set_threads(estimator: Any, threads: int) -> None:
     # scikit-learn reads None as "ask joblib", which gives the budget to the outermost loop only.
     ours = None if type(estimator).__module__.startswith("sklearn.") else threads
-    if names := THREAD_PARAMETERS & parameters(estimator).keys():
+    if made_by(estimator) == "catboost":  # It lists only what was set, and is frozen once fitted.
+        if not estimator.is_fitted():
+            estimator.set_params(thread_count=threads)
+    elif names := THREAD_PARAMETERS & parameters(estimator).keys():
         estimator.set_params(**dict.fromkeys(names, ours))
 
 
@@ -83,7 +92,13 @@ class _Process:
     def _note(self, message: Warning | str, category: type, *where: Any, **more: Any) -> None:
         text = f"{category.__name__}: {' '.join(str(message).split())[:300]}"
         cost = self._costs.get(threading.get_ident())
-        if cost and text not in cost.warnings and len(cost.warnings) < 10:
+        # LightGBM makes up column names, and scikit-learn then misses them.
+        if (
+            cost
+            and "but LGBM" not in text
+            and text not in cost.warnings
+            and len(cost.warnings) < 10
+        ):
             cost.warnings.append(text)
 
 

@@ -4,35 +4,58 @@ Its heads are equal but for their number of neighbours or rounds. Each gets the 
 would have got alone.
 """
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
-from sklearn.utils import check_array
+from sklearn.dummy import DummyClassifier
+from sklearn.utils import _safe_indexing, check_array
 
 from stackdist.blend import Blender
-from stackdist.engine.worker.traits import TREES, is_neighbours, needs_codes, rounds_parameter
+from stackdist.engine.worker import inner, rounds
+from stackdist.engine.worker.traits import TREES, is_neighbours, kind, needs_codes
+from stackdist.engine.worker.weighting import weighted
 from stackdist.models.neighbours import Neighbours, Vote
-from stackdist.tables.metrics import FLOOR
+from stackdist.tables.probabilities import FLOOR
+from stackdist.tables.rules import Rule
 
 
 @dataclass(frozen=True)
 class Target:
-    """The training rows' classes."""
+    """All that is known of the training rows but their features."""
 
-    codes: np.ndarray
-    classes: np.ndarray
+    y: np.ndarray  # values, or positions in `classes`
+    classes: np.ndarray | None
+    weights: np.ndarray | None = None
+    rule: Rule = field(default_factory=Rule)
+    seed: int = 0
+    leave_one_out: bool = False  # whether a ridge keeps its closed form, whatever the rule
+
+    @property
+    def strata(self) -> np.ndarray:
+        return np.zeros(len(self.y), np.int32) if self.classes is None else self.y
+
+    def take(self, rows: np.ndarray) -> "Target":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, y=self.y[rows], weights=weights, rule=self.rule.take(rows))
 
     def labels_for(self, estimator: Any) -> np.ndarray:
-        return self.gapless() if needs_codes(estimator) else self.classes[self.codes]
+        if self.classes is None or needs_codes(estimator):
+            return self.gapless()
+        # scikit-learn takes a label such as 0.5 for a value.
+        fractions = self.classes.dtype.kind == "f" and (self.classes % 1).any()
+        return (self.classes.astype(str) if fractions else self.classes)[self.y]
 
     def gapless(self) -> np.ndarray:
-        """Codes 0..k-1 over the classes that are present."""
-        return np.unique(self.codes, return_inverse=True)[1]
+        """Codes 0..k-1 over the classes that are present; or a copy of the values."""
+        return self.y.copy() if self.classes is None else np.unique(self.y, return_inverse=True)[1]
+
+    def ready(self, estimator: Any) -> dict[str, Any]:
+        """Bring its inner folds under the rule, and return the arguments for its `fit`."""
+        inner.obey(estimator, self.rule, self.strata, self.seed, self.leave_one_out)
+        return weighted(estimator, self.weights)
 
 
 def tie_ranks(n_rows: int, seed: int) -> np.ndarray:
@@ -43,9 +66,9 @@ def tie_ranks(n_rows: int, seed: int) -> np.ndarray:
 def fit_steps(steps: Sequence[Any], X: Any, target: Target) -> Any:
     """Fit transformers in place as a Pipeline does, and return the transformed rows."""
     for step in steps:
-        y = target.labels_for(step)
+        y, more = target.labels_for(step), target.ready(step)
         fused = hasattr(step, "fit_transform")
-        X = step.fit_transform(X, y) if fused else step.fit(X, y).transform(X)
+        X = step.fit_transform(X, y, **more) if fused else step.fit(X, y, **more).transform(X)
     return X
 
 
@@ -57,32 +80,39 @@ def transform(steps: Sequence[Any], X: Any) -> Any:
 
 def fit_heads(
     heads: Sequence[Any], X: Any, target: Target, tie_order: Callable[[], np.ndarray]
-) -> tuple[list[Any], np.ndarray]:
+) -> tuple[list[Any], np.ndarray | None]:
     """The fitted heads, and the class code of each column that they predict."""
-    head = heads[0]
+    head, classes = rounds.longest(heads), target.classes
     if isinstance(head, Blender):
-        head.set_params(n_classes=len(target.classes)).fit(X, target.codes)
-        return [head] * len(heads), np.arange(len(target.classes))
-    present, first_rows = np.unique(target.codes, return_index=True)
+        head.set_params(n_classes=None if classes is None else len(classes))
+        head.fit(X, target.y, **target.ready(head))
+        return [head] * len(heads), None if classes is None else np.arange(len(classes))
+    present = None if classes is None else np.unique(target.y)
+    if present is not None and len(present) == 1:  # Most classifiers refuse a single class.
+        return [DummyClassifier().fit(X, target.y)] * len(heads), present
     if is_neighbours(head):
         return _fit_neighbours(heads, X, target.gapless(), tie_order()), present
-    if rounds := rounds_parameter(head):
-        counts = [getattr(each, rounds) or each.get_num_boosting_rounds() for each in heads]
-        head = heads[int(np.argmax(counts))]
-    if type(head) in TREES and isinstance(X, np.ndarray):
+    target = fit_head(head, X, target)
+    return rounds.cut_for(heads, head), None if classes is None else _columns(head, target)
+
+
+def fit_head(head: Any, X: Any, target: Target) -> Target:
+    """Returns the rows that it learnt from. One that stops early does so on some of its own."""
+    labels, stopping = target.labels_for(head), {}
+    for train, valid in inner.holdout(head, target.rule, target.strata, target.seed):
+        both = target.take(np.append(train, valid))
+        labels, rest = np.split(both.labels_for(head), [len(train)])
+        weights = target.take(valid).weights
+        stopping = inner.stopping_on(head, _safe_indexing(X, valid), rest, weights)
+        X, target = _safe_indexing(X, train), target.take(train)
+    if kind(head) in TREES and type(X) is np.ndarray and X.ndim == 2:
         X = np.asfortranarray(X)
-    labels = target.labels_for(head)
-    head.fit(X, labels)
-    code_of = dict(zip(labels[first_rows].tolist(), present.tolist(), strict=True))
-    named = np.asarray(getattr(head, "classes_", sorted(code_of))).tolist()
-    if not code_of.keys() >= set(named):
-        raise ValueError(f"its classes_ {named} are not the labels that it was fitted on")
-    fitted = [_first_rounds(head, n) for n in counts] if rounds else [head] * len(heads)
-    return fitted, np.array([code_of[label] for label in named])
+    head.fit(X, labels, **target.ready(head), **stopping)
+    return target
 
 
-def predict_heads(heads: Sequence[Any], blocks: Iterable[Any]) -> list[np.ndarray]:
-    """Each head's probabilities over the classes that it saw."""
+def predict_heads(heads: Sequence[Any], blocks: Iterable[Any], method: str) -> list[np.ndarray]:
+    """Each head's values, or its probabilities over the classes that it saw."""
     distinct = {id(head): head for head in heads}
     parts = []
     for X in blocks:
@@ -91,7 +121,7 @@ def predict_heads(heads: Sequence[Any], blocks: Iterable[Any]) -> list[np.ndarra
         else:
             last = len(distinct) - 1  # A head may change its input in place.
             found = [
-                np.asarray(head.predict_proba(X if i == last else X.copy()))
+                np.asarray(getattr(head, method)(X if i == last else X.copy()))
                 for i, head in enumerate(distinct.values())
             ]
         if any(len(each) != np.shape(X)[0] for each in found):
@@ -100,12 +130,28 @@ def predict_heads(heads: Sequence[Any], blocks: Iterable[Any]) -> list[np.ndarra
     return [np.concatenate([part[id(head)] for part in parts]) for head in heads]
 
 
-def all_classes(given: np.ndarray, columns: np.ndarray, n_classes: int, n_train: int) -> np.ndarray:
-    """Checked probabilities (N, K) in class order, as float32, with none exactly zero."""
-    if given.shape[1:] != columns.shape:
-        raise ValueError(f"it gave an array {given.shape} for {len(columns)} classes")
+def predict_models(
+    models: Sequence[dict[str, Any]], blocks: Iterable[Any], n_classes: int, n_train: int
+) -> list[np.ndarray]:
+    """As the store keeps them. `blocks` have been through the models' steps."""
+    columns = models[0]["columns"]
+    method = "predict" if columns is None else "predict_proba"
+    found = predict_heads([model["head"] for model in models], blocks, method)
+    return [as_stored(each, columns, n_classes, n_train) for each in found]
+
+
+def as_stored(
+    given: np.ndarray, columns: np.ndarray | None, n_classes: int, n_train: int
+) -> np.ndarray:
+    """Checked values (N, 1); or probabilities (N, K) in class order, as float32, with none zero."""
+    given = given[:, None] if columns is None and given.ndim == 1 else given
+    if given.shape[1:] != ((1,) if columns is None else columns.shape):
+        wanted = "one value a row" if columns is None else f"{len(columns)} classes"
+        raise ValueError(f"it gave an array {given.shape} for {wanted}")
     if (broken := ~np.isfinite(given).all(axis=1)).any():
         raise ValueError(f"it returned NaN or infinity in {broken.sum():,} of {len(given):,} rows")
+    if columns is None:
+        return given.astype(np.float64)
     if given.min() < -1e-6 or np.abs(given.sum(axis=1) - 1).max() > 1e-3:
         raise ValueError("its probabilities are negative or do not sum to 1")
     unseen = 1 / (n_train + n_classes)  # Laplace's estimate, for a class that the fold lacks.
@@ -114,21 +160,18 @@ def all_classes(given: np.ndarray, columns: np.ndarray, n_classes: int, n_train:
     return full.clip(FLOOR)
 
 
+def _columns(head: Any, target: Target) -> np.ndarray:
+    present, first_rows = np.unique(target.y, return_index=True)
+    code_of = dict(zip(target.labels_for(head)[first_rows].tolist(), present.tolist(), strict=True))
+    named = np.asarray(getattr(head, "classes_", sorted(code_of))).tolist()
+    if not code_of.keys() >= set(named):
+        raise ValueError(f"its classes_ {named} are not the labels that it was fitted on")
+    return np.array([code_of[label] for label in named])
+
+
 def _fit_neighbours(heads: Sequence[Any], X: Any, y: np.ndarray, order: np.ndarray) -> list[Any]:
     if sparse.issparse(X) or max(head.n_neighbors for head in heads) > len(y):
         X = check_array(X, accept_sparse="csr")
         return [head.fit(X[order], y[order]) for head in heads]
     X, y = check_array(X, dtype=np.float64)[order], y[order]
     return [Neighbours(X, y, Vote(head.n_neighbors, head.weights)) for head in heads]
-
-
-def _first_rounds(model: Any, rounds: int) -> Any:
-    short = copy.copy(model)
-    if isinstance(model, HistGradientBoostingClassifier):
-        short.max_iter, short._predictors = rounds, model._predictors[:rounds]
-    elif isinstance(model, GradientBoostingClassifier):
-        short.estimators_ = model.estimators_[:rounds]
-        short.n_estimators, short.n_estimators_ = rounds, len(short.estimators_)
-    else:
-        short.n_estimators, short._Booster = rounds, model.get_booster()[:rounds]
-    return short

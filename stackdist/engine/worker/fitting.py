@@ -17,11 +17,12 @@ from stackdist.engine import ingredients
 from stackdist.engine.worker import family
 from stackdist.engine.worker.budget import Cost, budget
 from stackdist.engine.worker.outcome import Outcome, fold_name
-from stackdist.engine.worker.sources import REFIT, Source, Split, Stacked
+from stackdist.engine.worker.sources import Source, Split, Stacked
 from stackdist.engine.worker.traits import steps_and_head
 from stackdist.store.entries import PREDICTIONS, Entry, commit
 from stackdist.store.keys import digest
 from stackdist.store.pickles import dumps, unpack
+from stackdist.tables.folds import REFIT
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,14 @@ class Work:
 
     def tie_order(self) -> np.ndarray:
         """The training rows, in the order in which equidistant neighbours win."""
-        ranks = family.tie_ranks(len(self.split.codes), self.seed)
+        ranks = family.tie_ranks(len(self.split.y), self.seed)
         return ranks[self.split.train(self.fold)].argsort()
 
     @property
     def target(self) -> family.Target:
-        return family.Target(self.split.codes[self.split.train(self.fold)], self.split.classes)
+        split = self.split
+        whole = family.Target(split.y, split.classes, split.weights, split.rule, self.seed)
+        return whole.take(split.train(self.fold))
 
 
 @dataclass
@@ -101,15 +104,19 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
             blends = isinstance(heads[0], Blender) and not steps
             rows = copy.deepcopy(shared) or _prepared(work, steps, trained is None and not blends)
             if blends and isinstance(work.source, Stacked):
-                rows.train = work.source.for_blender(work.split.train(work.fold), work.spare_bytes)
+                train = work.split.train(work.fold)
+                rows.train = work.source.for_blender(train, work.float32, work.spare_bytes)
             if trained is None:
                 heads, columns = family.fit_heads(heads, rows.train, target, work.tie_order)
             else:
-                columns = np.unique(target.codes)
+                columns = None if target.classes is None else np.unique(target.y)
             rows.train = None
             models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
             oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
-        pickles = [dumps(model) if work.keep_model else None for model in models]
+        pickles = [
+            dumps(model | {"payload": order.payload}) if work.keep_model else None
+            for model, order in zip(models, work.orders, strict=True)
+        ]
     if outcome.failures:
         return outcome
 
@@ -185,6 +192,4 @@ def _blocks(
 
 
 def _predict(work: Work, models: Sequence[dict[str, Any]], blocks: Iterable[Any]) -> list[Any]:
-    sizes = len(work.split.classes), len(work.split.train(work.fold))
-    found = family.predict_heads([model["head"] for model in models], blocks)
-    return [family.all_classes(each, models[0]["columns"], *sizes) for each in found]
+    return family.predict_models(models, blocks, work.split.width, len(work.split.train(work.fold)))

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from stackdist.engine.worker.sources import REFIT
 from stackdist.errors import cause
 from stackdist.store.entries import Entry
+from stackdist.tables.folds import REFIT
 
 
 @dataclass

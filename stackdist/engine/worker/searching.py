@@ -3,15 +3,17 @@
 Such a member stores no model: the table and the folds in the store are all that it knows.
 """
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from sklearn.utils import check_array
 
 from stackdist.engine.worker.budget import budget
-from stackdist.engine.worker.family import all_classes, tie_ranks
+from stackdist.engine.worker.family import as_stored, tie_ranks
 from stackdist.engine.worker.fitting import Work, commit_test
 from stackdist.engine.worker.outcome import Outcome
+from stackdist.engine.worker.sources import Source, Split
 from stackdist.engine.worker.traits import steps_and_head
 from stackdist.models.neighbours import Vote, nearest_in_subsets
 from stackdist.store.entries import Entry
@@ -24,26 +26,33 @@ def search(work: Work, threads: int, fits: Mapping[tuple[str, int], Entry]) -> O
     outcome = Outcome()
     heads = {order.name: steps_and_head(unpack(order.payload))[1] for order in work.orders}
     votes = {name: Vote(head.n_neighbors, head.weights) for name, head in heads.items()}
-    folds = sorted({fold for _, fold in fits})
-    order = tie_ranks(len(work.split.codes), work.seed).argsort()
-    codes, n_classes = work.split.codes[order], len(work.split.classes)
-    subsets = [np.isin(order, work.split.train(fold)) for fold in folds]
-    present = [np.unique(codes[subset]) for subset in subsets]
-    parts: dict[tuple[str, int], list[np.ndarray]] = {wanted: [] for wanted in fits}
-
     with outcome.blaming(votes, "predicting the test table"), budget(threads, []) as cost:
-        rows = check_array(work.source.take(order, False), dtype=np.float64, order="C")
-        queries = next(work.test.blocks(None, False))
-        most = max(vote.k for vote in votes.values())
-        for i, found, squares in nearest_in_subsets(rows, subsets, queries, most):
-            for name, vote in votes.items():
-                if (name, folds[i]) in parts:
-                    counted = vote.count(codes[found], squares, n_classes)[:, present[i]]
-                    values = all_classes(counted, present[i], n_classes, subsets[i].sum())
-                    parts[name, folds[i]].append(values)
+        wanted = [(votes[name], fold) for name, fold in fits]
+        found = count_votes(wanted, work.source, work.test, work.split, work.seed)
     if not outcome.failures:
         cost.cpu_seconds /= len(fits)
-        for wanted, fitted in fits.items():
-            values = np.concatenate(parts.pop(wanted))
-            outcome.tests[wanted] = commit_test(work.root, fitted, work.test, values, cost)
+        for (name, fold), fitted in fits.items():
+            values = np.concatenate(found[votes[name], fold])
+            outcome.tests[name, fold] = commit_test(work.root, fitted, work.test, values, cost)
     return outcome
+
+
+def count_votes(
+    wanted: Sequence[tuple[Vote, int]], table: Source, test: Source, split: Split, seed: int
+) -> dict[tuple[Vote, int], list[np.ndarray]]:
+    """The predictions of each vote among each fold's training rows, batch after batch."""
+    folds = sorted({fold for _, fold in wanted})
+    order = tie_ranks(len(split.y), seed).argsort()
+    y, n_classes = split.y[order], None if split.classes is None else len(split.classes)
+    subsets = [np.isin(order, split.train(fold)) for fold in folds]
+    present = [np.unique(y[subset]) if n_classes else None for subset in subsets]
+    rows = check_array(table.take(order, False), dtype=np.float64, order="C")
+    queries, most = next(test.blocks(None, False)), max(vote.k for vote, _ in wanted)
+    parts = defaultdict(list)
+    for i, found, squares in nearest_in_subsets(rows, subsets, queries, most):
+        for vote in {vote for vote, fold in wanted if fold == folds[i]}:
+            counted = vote.count(y[found], squares, n_classes)
+            counted = counted[:, present[i]] if n_classes else counted
+            values = as_stored(counted, present[i], split.width, subsets[i].sum())
+            parts[vote, folds[i]].append(values)
+    return parts

@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from stackdist.blend.pieces import Streamed, streamed
 from stackdist.store.arrays import CHUNK_ROWS
 from stackdist.store.entries import Entry
-from stackdist.tables.folds import Folds
+from stackdist.tables.features import Features, take_columns, take_rows
+from stackdist.tables.folds import REFIT, Folds
+from stackdist.tables.rules import Rule
 
-REFIT = -1  # In place of a fold's number: the fit on all rows.
 _loading = threading.RLock()  # Tasks that start together would each load the table.
 
 
@@ -28,16 +30,38 @@ class Split:
     entry: Entry
 
     @cached_property
-    def fold_digests(self) -> list[str]:
-        return self.entry.receipt()["ingredients"]["folds"]
-
-    @cached_property
-    def classes(self) -> np.ndarray:
-        return np.array(self.entry.receipt()["facts"]["classes"])
+    def _receipt(self) -> dict[str, Any]:
+        return self.entry.receipt()
 
     @property
-    def codes(self) -> np.ndarray:
-        return _indices(self.entry, "codes")
+    def fold_digests(self) -> list[str]:
+        return self._receipt["ingredients"]["folds"]
+
+    @cached_property
+    def classes(self) -> np.ndarray | None:
+        classes = self._receipt["facts"]["classes"]
+        return None if classes is None else np.array(classes)
+
+    @property
+    def width(self) -> int:
+        """The columns of a member's predictions."""
+        return 1 if self.classes is None else len(self.classes)
+
+    @property
+    def y(self) -> np.ndarray:
+        return _indices(self.entry, "values" if self.classes is None else "codes")
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self._optional("weights")
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self._optional("groups"), self._optional("times"))
+
+    def _optional(self, name: str) -> np.ndarray | None:
+        there = f"{name}.zarr/zarr.json" in self._receipt["files"]
+        return _indices(self.entry, name) if there else None
 
     def train(self, fold: int) -> np.ndarray:
         return _indices(self.entry, f"train{fold}")
@@ -50,18 +74,35 @@ class Split:
         return Folds(tuple((self.train(n), self.valid(n)) for n in numbers), self.train(REFIT))
 
 
+@dataclass(frozen=True, eq=False)
+class Held:
+    """In place of an entry: new rows, or predictions for them, that are in memory."""
+
+    values: Any
+    content: str = ""
+
+    def array(self, start: int, stop: int) -> np.ndarray:
+        return self.values[start:stop]
+
+
 @dataclass(frozen=True)
 class Table:
     """The user's features. A worker loads them once."""
 
-    entry: Entry
+    entry: Entry | Held
     content: tuple[str]
+    columns: tuple[Any, ...] | None = None
+    filler: Entry | None = None  # the table whose medians fill its gaps
 
     def take(self, rows: np.ndarray | None, float32: bool) -> Any:
-        """A DataFrame, or with `float32` a matrix. `None` takes every row."""
+        """A DataFrame, or with `float32` a matrix; sparse stays sparse. `None` takes every row."""
         with _loading:
-            whole = _matrix(self.entry) if float32 else _frame(self.entry)
-        return whole.copy() if rows is None else whole.take(rows, axis=0)
+            if isinstance(self.entry, Held):
+                whole = _shaped(self.entry.values, self.columns, float32)
+            else:
+                whole = _view(self.entry, self.columns, float32)
+        taken = whole.copy() if rows is None else take_rows(whole, rows)
+        return taken if self.filler is None else _filled(taken, self.filler, self.columns)
 
     def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[Any]:
         """One block, since a user's transformer may look at all the rows that it is given."""
@@ -72,16 +113,16 @@ class Table:
 class Stacked:
     """Members' predictions side by side (N, M * K), read one chunk of rows at a time."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[Entry | Held, ...]
     n_rows: int
-    n_classes: int
+    width: int
 
     @property
     def content(self) -> tuple[str, ...]:
         return tuple(entry.content for entry in self.entries)
 
     def take(self, rows: np.ndarray, float32: bool) -> np.ndarray:
-        shape = len(rows), len(self.entries), self.n_classes
+        shape = len(rows), len(self.entries), self.width
         taken = np.empty(shape, np.float32 if float32 else float)
         chunks = rows // CHUNK_ROWS
         for chunk in np.unique(chunks):
@@ -95,10 +136,10 @@ class Stacked:
         for part in _by_chunk(np.arange(self.n_rows) if rows is None else rows):
             yield self.take(part, float32)
 
-    def for_blender(self, rows: np.ndarray, spare_bytes: int) -> Streamed:
-        parts, n_columns = _by_chunk(rows), len(self.entries) * self.n_classes
+    def for_blender(self, rows: np.ndarray, float32: bool, spare_bytes: int) -> Streamed:
+        parts, n_columns = _by_chunk(rows), len(self.entries) * self.width
         sizes = [len(part) for part in parts]
-        return streamed(lambda n: self.take(parts[n], True), sizes, n_columns, spare_bytes)
+        return streamed(lambda n: self.take(parts[n], float32), sizes, n_columns, spare_bytes)
 
 
 @dataclass(frozen=True)
@@ -115,11 +156,14 @@ class Joined:
     def take(self, rows: np.ndarray | None, float32: bool) -> Any:
         rows = np.arange(self.stacked.n_rows) if rows is None else rows
         predictions, features = self.stacked.take(rows, float32), self.table.take(rows, float32)
+        if sparse.issparse(features):
+            return sparse.hstack([sparse.csr_matrix(predictions), features], format="csr")
         if float32:
             return np.hstack([predictions, features])
         # Members' own names are in no key, so they cannot be given to an estimator.
-        shape = len(self.stacked.entries), self.stacked.n_classes
+        shape = len(self.stacked.entries), self.stacked.width
         names = [f"input{member}_class{code}" for member, code in np.ndindex(shape)]
+        names = [name.removesuffix("_class0") for name in names] if shape[1] == 1 else names
         return pd.concat([pd.DataFrame(predictions, features.index, names), features], axis=1)
 
     def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[Any]:
@@ -129,22 +173,51 @@ class Joined:
 Source = Table | Stacked | Joined
 
 
+def source_of(stacked: Stacked, table: Table | None) -> Source:
+    """What a member reads: these predictions, if there are any, and perhaps the table."""
+    if table is None:
+        return stacked
+    return Joined(stacked, table) if stacked.entries else table
+
+
 def _by_chunk(rows: np.ndarray) -> list[np.ndarray]:
     """A later layer's rows are sorted, so each run of them lies in one chunk."""
     return np.split(rows, np.flatnonzero(np.diff(rows // CHUNK_ROWS)) + 1)
 
 
-@lru_cache(maxsize=2)
-def _frame(entry: Entry) -> pd.DataFrame:
+def _shaped(features: Features, columns: tuple[Any, ...] | None, float32: bool) -> Any:
+    features = take_columns(features, columns)
+    if sparse.issparse(features) or not float32:
+        return features
+    return np.ascontiguousarray(features.to_numpy(np.float32, na_value=np.nan))
+
+
+def _filled(rows: Any, filler: Entry, columns: tuple[Any, ...] | None) -> Any:
+    """The training rows had no gaps here, so its models have no way with them."""
+    if not (gaps := np.asarray(pd.isna(rows))).any():
+        return rows
+    medians = _medians(filler, columns)
+    if isinstance(rows, pd.DataFrame):
+        return rows.astype(float).fillna(medians)
+    return np.where(gaps, medians.to_numpy(rows.dtype), rows)
+
+
+@lru_cache(maxsize=3)
+def _whole(entry: Entry) -> Features:
     return entry.table()
 
 
-@lru_cache(maxsize=2)
-def _matrix(entry: Entry) -> np.ndarray:
-    return np.ascontiguousarray(_frame(entry).to_numpy(np.float32, na_value=np.nan))
+@lru_cache(maxsize=4)
+def _view(entry: Entry, columns: tuple[Any, ...] | None, float32: bool) -> Any:
+    return _shaped(_whole(entry), columns, float32)
 
 
 @lru_cache(maxsize=16)
+def _medians(entry: Entry, columns: tuple[Any, ...] | None) -> pd.Series:
+    return take_columns(_whole(entry), columns).astype(float).median()
+
+
+@lru_cache(maxsize=32)
 def _indices(entry: Entry, name: str) -> np.ndarray:
     values = entry.array(name)
     values.flags.writeable = False

@@ -1,53 +1,83 @@
 """What the engine knows about particular estimators.
 
 Classes are matched exactly: a user's subclass may do anything, and gets no special treatment.
+They are matched by name, so that no library is imported for a stack that does not use it.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-    HistGradientBoostingClassifier,
-    RandomForestClassifier,
-)
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier, XGBModel
+from sklearn.utils import Tags, get_tags
 
 from stackdist.blend import Blender
-from stackdist.models import PairwiseSVC
+from stackdist.tables.targets import CLASSIFICATION, REGRESSION
 
+BOOSTERS = ("xgboost", "lightgbm", "catboost")
 # These convert to float32 themselves, and scan one column at a time while fitting.
-TREES = (
-    DecisionTreeClassifier,
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-    RandomForestClassifier,
+TREES = ("DecisionTree", "ExtraTrees", "GradientBoosting", "RandomForest")
+_ROUNDS = {"HistGradientBoosting": "max_iter", "GradientBoosting": "n_estimators"}
+_BY_COLUMN = (
+    *("monotone_constraints", "interaction_constraints", "feature_types", "feature_weights"),
+    *("monotonic_cst", "interaction_cst", "categorical_feature", "cat_features"),
 )
+
+
+def library(estimator: Any) -> str:
+    return type(estimator).__module__.partition(".")[0]
+
+
+def kind(estimator: Any) -> str:
+    """A library's class, less "Classifier" or "Regressor". Empty for the user's own."""
+    if library(estimator) not in ("sklearn", "stackdist", *BOOSTERS):
+        return ""
+    return type(estimator).__name__.removesuffix("Classifier").removesuffix("Regressor")
+
+
+def made_by(estimator: Any) -> str | None:
+    """Which of the `BOOSTERS` it comes from, if need be through a user's subclass."""
+    tops = (each.__module__.partition(".")[0] for each in type(estimator).__mro__)
+    return next((top for top in tops if top in BOOSTERS), None)
+
+
+def tags(estimator: Any) -> Tags | None:
+    try:
+        return get_tags(estimator)
+    except (AttributeError, TypeError):
+        return None
+
+
+def task_of(estimator: Any) -> str | None:
+    """None for one that serves either task, or does not say."""
+    head = steps_and_head(estimator)[1]
+    if isinstance(head, Blender):
+        return head.task
+    said = getattr(tags(head), "estimator_type", None)
+    if said == "classifier" or (said is None and hasattr(head, "predict_proba")):
+        return CLASSIFICATION
+    return REGRESSION if said == "regressor" else None
 
 
 def parameters(estimator: Any) -> dict[str, Any]:
     return estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
 
 
+def children(estimator: Any) -> Iterator[Any]:
+    """The estimators that one holds directly."""
+    if type(estimator).__name__ != "FrozenEstimator":  # Fitted already, and not ours to change.
+        yield from _outermost(list(parameters(estimator).values()))
+
+
 def estimators_in(value: Any) -> Iterator[Any]:
     """Every estimator in an estimator or a list of them, outermost first."""
-    if isinstance(value, list | tuple):
-        for each in value:
-            yield from estimators_in(each)
-    elif hasattr(value, "get_params") and not isinstance(value, type):
-        yield value
-        if type(value).__name__ != "FrozenEstimator":  # Fitted already, and not ours to change.
-            yield from estimators_in(list(parameters(value).values()))
+    for each in _outermost(value):
+        yield each
+        yield from estimators_in(list(children(each)))
 
 
 def steps_and_head(estimator: Any) -> tuple[list[Any], Any]:
-    """A member's transformers, if any, and the classifier that follows them."""
-    if type(estimator) is not Pipeline:
+    """A member's transformers, if any, and the model that follows them."""
+    if type(estimator) is not Pipeline or not estimator.steps:
         return [], estimator
     *steps, head = (step for _, step in estimator.steps)
     return [step for step in steps if step not in (None, "passthrough")], head
@@ -55,36 +85,42 @@ def steps_and_head(estimator: Any) -> tuple[list[Any], Any]:
 
 def needs_codes(value: Any) -> bool:
     """True where labels must be 0..k-1."""
-    return any(isinstance(each, XGBModel) for each in estimators_in(value))
+    return any(made_by(each) == "xgboost" for each in estimators_in(value))
+
+
+def names_columns(estimator: Any) -> bool:
+    """True where parameters refer to the table's columns, or to their types."""
+    params = parameters(estimator)
+    listed = not isinstance(params.get("categorical_features"), str | None)
+    named = any(params.get(name) is not None for name in _BY_COLUMN)
+    return listed or named or bool(params.get("enable_categorical"))
 
 
 def takes_float32(head: Any) -> bool:
     """True where a float32 matrix gives the same model as the DataFrame, sooner."""
-    if type(head) is XGBClassifier:
-        by_name = (head.monotone_constraints, head.interaction_constraints, head.feature_types)
-        return all(each is None for each in by_name)
-    return type(head) in TREES or isinstance(head, Blender)
+    return kind(head) in TREES or (kind(head) == "XGB" and not names_columns(head))
 
 
 def can_distribute(estimator: Any) -> bool:
     """True where `xgboost.dask.train` honours every parameter."""
     return (
-        type(estimator) is XGBClassifier
+        kind(estimator) == "XGB"
         and not callable(estimator.objective)
         and estimator.feature_weights is None
+        and not estimator.early_stopping_rounds
     )
 
 
 def uses_threads(head: Any) -> bool:
     """A blender is kept to one, so that the order of its sums never changes."""
-    serial = type(head) in (DecisionTreeClassifier, GradientBoostingClassifier, SVC, PairwiseSVC)
+    serial = kind(head) in ("DecisionTree", "GradientBoosting", "SVC", "SVR", "PairwiseSVC")
     return not serial and not isinstance(head, Blender)
 
 
 def is_neighbours(head: Any) -> bool:
     """True for the Euclidean neighbours that `models.neighbours` computes."""
     return (
-        type(head) is KNeighborsClassifier
+        kind(head) == "KNeighbors"
         and (head.metric in ("euclidean", "l2") or (head.metric == "minkowski" and head.p == 2))
         and head.metric_params is None
         and head.n_neighbors is not None
@@ -94,11 +130,23 @@ def is_neighbours(head: Any) -> bool:
 
 def rounds_parameter(head: Any) -> str | None:
     """The parameter that counts boosting rounds, where fewer give the start of the same model."""
-    if type(head) is HistGradientBoostingClassifier:
-        return "max_iter"
-    if type(head) is GradientBoostingClassifier:
-        return "n_estimators"
-    if type(head) is XGBClassifier and head.booster in (None, "gbtree"):
+    if kind(head) == "XGB" and head.booster in (None, "gbtree"):
         special = (head.callbacks, head.early_stopping_rounds, getattr(head, "kwargs", None))
         return None if any(special) else "n_estimators"
-    return None
+    return _ROUNDS.get(kind(head))
+
+
+def cost_guess(head: Any) -> float:
+    """Ranks members by cost until one of their fits has been timed."""
+    params = parameters(head)
+    size = [params.get(name) for name in ("n_estimators", "max_depth")]
+    trees, depth = (n if isinstance(n, int) and n > 0 else 10 for n in size)
+    return trees * depth * (1 if uses_threads(head) else 100)
+
+
+def _outermost(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from _outermost(each)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value

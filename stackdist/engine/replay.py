@@ -1,0 +1,101 @@
+"""New rows through a finished run's members, in this process, as its workers predicted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count
+from sklearn import config_context
+
+from stackdist.engine.data import Data
+from stackdist.engine.features import MAIN
+from stackdist.engine.plan import State
+from stackdist.engine.worker import family
+from stackdist.engine.worker.budget import budget
+from stackdist.engine.worker.merging import mean_of
+from stackdist.engine.worker.searching import count_votes
+from stackdist.engine.worker.sources import Held, Split, Stacked, Table, source_of
+from stackdist.engine.worker.traits import uses_threads
+from stackdist.errors import InputError, StackError, cause
+from stackdist.models.neighbours import Vote
+from stackdist.store.entries import MODEL_REMOVED
+from stackdist.store.folder import Store
+from stackdist.store.pickles import unpack
+from stackdist.tables.features import Features
+
+
+def route(state: State, data: Data) -> dict[str, Any]:
+    """What a run's record keeps of a fitted member, for `Replay`."""
+    node, view = state.node, state.node.view
+    return {
+        "fits": {fold: state.fits[fold].name for fold in state.predicting},
+        "split": data.split(node.layer).entry.name,
+        "table": data.tables[view.table].train.entry.name if node.inputs.raw else None,
+        "joined": view.table != MAIN,
+        "columns": view.columns,
+        "fills": view.fills,
+        "float32": node.float32,
+        "vote": node.vote and vars(node.vote),
+        "seed": data.seed,
+        "settings": node.description["settings"],
+    }
+
+
+class Replay:
+    """One member. Its models are loaded once, and kept."""
+
+    def __init__(self, name: str, route: Mapping[str, Any], store: Store) -> None:
+        self._name, self._route, self._split = name, route, Split(store.entry(route["split"]))
+        self._table = route["table"] and store.entry(route["table"])
+        fits = {} if route["vote"] else route["fits"]
+        self._models = {int(fold): self._model(store, entry) for fold, entry in fits.items()}
+
+    def predict(self, features: Features, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """From the rows of the table that it reads, and from its inputs' predictions."""
+        route, table = self._route, None
+        columns = route["columns"] and tuple(route["columns"])
+        if self._table:
+            table = Table(Held(features), ("",), columns, self._table if route["fills"] else None)
+        stacked = Stacked(tuple(map(Held, inputs)), features.shape[0], self._split.width)
+        rows = source_of(stacked, table)
+        try:
+            with config_context(**route["settings"]):
+                if not route["vote"]:
+                    return mean_of([self._by_model(fold, rows) for fold in self._models])
+                wanted = [(Vote(**route["vote"]), int(fold)) for fold in route["fits"]]
+                with budget(cpu_count(), []):
+                    known = Table(self._table, ("",), columns)
+                    found = count_votes(wanted, known, rows, self._split, route["seed"])
+                return mean_of([np.concatenate(found[each]) for each in wanted])
+        except Exception as error:
+            raise StackError(
+                f"Member {self._name!r} cannot predict these rows. {cause(error)} Give them the "
+                "form of the training rows, and use the library versions that fitted it."
+            ) from error
+
+    def _by_model(self, fold: int, rows: Any) -> np.ndarray:
+        model, sizes = self._models[fold], (self._split.width, len(self._split.train(fold)))
+        threads = cpu_count() if uses_threads(model["head"]) else 1
+        with budget(threads, [*model["steps"], model["head"]]):
+            blocks = rows.blocks(None, self._route["float32"])
+            blocks = (family.transform(model["steps"], block) for block in blocks)
+            return family.predict_models([model], blocks, *sizes)[0]
+
+    def _model(self, store: Store, entry: str) -> dict[str, Any]:
+        if (store.root / "entries" / entry / MODEL_REMOVED).exists():
+            raise InputError(
+                f"The models of member {self._name!r} were removed from the store. Run the same "
+                "command with these rows as its --test, which fits them again."
+            )
+        fitted = store.entry(entry, with_model=True)
+        try:
+            model = fitted.model()
+            if "payload" in model:
+                unpack(model["payload"])  # The user's modules, which its code may import.
+        except Exception as error:
+            versions = fitted.receipt()["ingredients"]["libraries"]
+            raise InputError(
+                f"The model of member {self._name!r} cannot be loaded. {cause(error)} Install "
+                f"the libraries that fitted it: {', '.join(map(' '.join, versions.items()))}."
+            ) from error
+        return model

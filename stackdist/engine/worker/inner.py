@@ -1,0 +1,110 @@
+"""Splits that a member makes among its own training rows. They obey the group and time rule."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from stackdist.engine.worker.traits import children, kind, made_by, parameters
+from stackdist.tables.folds import DEFAULT_FOLDS
+from stackdist.tables.rules import Rule, Splits
+
+_HOLDOUT_FOLDS = 9
+_AUTO_STOPPING_ROWS = 10_000
+# What these hold is fitted on the rows that they were given, in the same order.
+_SAME_ROWS = ("Pipeline", "ColumnTransformer", "FeatureUnion", "TransformedTarget", "Voting")
+_PATIENCE = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "od_wait")
+
+
+def unruly(estimator: Any, rule: Rule, head: Any, n_rows: int) -> str | None:
+    """Why it cannot be made to obey, and the remedy. Only the `head` can be handed a holdout."""
+    for each, same_rows in _parts(estimator) if rule else ():
+        name, params = type(each).__name__, parameters(each)
+        if _splits_at_random(each, n_rows) and not (
+            each is head and kind(each) == "HistGradientBoosting"
+        ):
+            return (
+                f"its {name} sets rows aside at random. Turn off its early stopping; or, for an "
+                "SVC, use stackdist.models.PairwiseSVC."
+            )
+        if _has_folds(each) and kind(each) != "Encoder":
+            if not same_rows:
+                return f"its {name} splits rows that were split already. Move it outermost."
+            partitions = (
+                kind(each) in ("TargetEncoder", "Stacking") or params.get("ensemble") is False
+            )
+            if partitions and rule.times is not None:
+                return f"its {name} must validate the earliest rows too. Leave it out."
+    return None
+
+
+def obey(estimator: Any, rule: Rule, strata: np.ndarray, seed: int, leave_one_out: bool) -> None:
+    """Put folds under the rule in place of each `cv` in it, as many as that had."""
+    for each, same_rows in _parts(estimator) if rule else ():
+        closed_form = kind(each) in ("RidgeCV", "RidgeClassifierCV") and each.cv is None
+        if _has_folds(each) and not (closed_form and leave_one_out):
+            cv = each.cv
+            count = cv if isinstance(cv, Integral) else getattr(cv, "n_splits", DEFAULT_FOLDS)
+            try:
+                splits = rule.split(strata, max(2, int(count)), seed) if same_rows else ()
+            except ValueError:
+                if kind(each) != "Encoder":  # It can do without.
+                    raise
+                splits = ()
+            each.set_params(cv=list(splits))
+
+
+def is_patient(head: Any) -> bool:
+    """True for a booster that stops early, and must be handed the rows to stop on."""
+    return bool(made_by(head)) and any(parameters(head).get(name) for name in _PATIENCE)
+
+
+def holdout(head: Any, rule: Rule, strata: np.ndarray, seed: int) -> Splits:
+    """The rows to fit on and the rows to stop on, if `head` stops early. Else nothing."""
+    if kind(head) == "HistGradientBoosting":
+        wanted = bool(rule) and _splits_at_random(head, len(strata))
+    else:
+        wanted = is_patient(head)
+    if not wanted:
+        return ()
+    splits = rule.split(strata, min(_HOLDOUT_FOLDS, len(strata)), seed)
+    # The latest of those that train on the most classes. A booster cannot stop on another.
+    train, valid = max(
+        splits[::-1], key=lambda split: np.count_nonzero(np.bincount(strata[split[0]]))
+    )
+    return ((train, valid[np.isin(strata[valid], strata[train])]),)
+
+
+def stopping_on(head: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> dict[str, Any]:
+    """Arguments for its `fit`."""
+    if made_by(head) == "xgboost":
+        each = None if weights is None else [weights]
+        return {"eval_set": [(X, y)], "sample_weight_eval_set": each, "verbose": False}
+    if made_by(head) == "lightgbm":
+        return {"eval_set": [(X, y)], "eval_sample_weight": None if weights is None else [weights]}
+    if made_by(head) == "catboost":
+        from catboost import Pool
+
+        return {"eval_set": Pool(X, y, parameters(head).get("cat_features"), weight=weights)}
+    head.set_params(early_stopping=True)
+    return {"X_val": X, "y_val": y, "sample_weight_val": weights}
+
+
+def _parts(estimator: Any, same_rows: bool = True) -> Iterator[tuple[Any, bool]]:
+    yield estimator, same_rows
+    for each in children(estimator):
+        yield from _parts(each, same_rows and kind(estimator) in _SAME_ROWS)
+
+
+def _has_folds(estimator: Any) -> bool:
+    return not isinstance(parameters(estimator).get("cv", ""), str)
+
+
+def _splits_at_random(estimator: Any, n_rows: int) -> bool:
+    params = parameters(estimator) if kind(estimator) and not made_by(estimator) else {}
+    if kind(estimator) == "GradientBoosting":
+        return params["n_iter_no_change"] is not None
+    stops = params.get("early_stopping")
+    stops = n_rows > _AUTO_STOPPING_ROWS if stops == "auto" else stops
+    return bool(stops and params.get("validation_fraction")) or params.get("probability") is True

@@ -1,0 +1,97 @@
+"""Features are a pandas DataFrame or a CSR matrix. Other tables become one of those here."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from stackdist.errors import InputError, listing
+from stackdist.tables.columns import check_names, folded, row_numbers
+
+Features: TypeAlias = Any  # pd.DataFrame | sparse.csr_matrix
+
+
+def as_frame(table: Any, source: str, index: Collection[str] | None = ()) -> pd.DataFrame:
+    """Names as text, and rows from 0. An index with a name in `index` (None: any) is a column."""
+    if hasattr(table, "collect_schema") and hasattr(table, "collect"):  # Polars, still lazy
+        table = table.collect()
+    if not isinstance(table, pd.DataFrame) and hasattr(table, "__arrow_c_stream__"):
+        table = _from_arrow(pa.table(table))
+    if isinstance(table, np.ndarray) and (table.ndim == 2 or table.dtype.names):
+        table = pd.DataFrame(table).infer_objects()
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(
+            f"{source} is a {type(table).__name__}. Pass a pandas or Polars DataFrame, or a "
+            "NumPy or SciPy array of rows by columns."
+        )
+    name = table.index.name
+    if name not in (None, *table.columns) and (index is None or folded(name) in map(folded, index)):
+        table = table.reset_index()
+    if table.empty:
+        raise InputError(f"{source} is empty. Pass a table with rows and columns.")
+    names = [str(name) for name in table.columns]
+    check_names(names, source)
+    return table.set_axis(names, axis=1).reset_index(drop=True)
+
+
+def as_sparse(matrix: Any, source: str) -> sparse.csr_matrix:
+    """In one form, with no zeros stored: XGBoost tells a stored zero from an absent one."""
+    matrix = sparse.csr_matrix(matrix, dtype=np.result_type(matrix.dtype, np.float32), copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if 0 in matrix.shape:
+        raise InputError(f"{source} is empty. Pass a table with rows and columns.")
+    if (wrong := np.flatnonzero(~np.isfinite(matrix.data))).size:
+        rows = np.unique(matrix.indptr.searchsorted(wrong, "right"))
+        raise InputError(
+            f"Column {matrix.indices[wrong[0]]} of {source}, and perhaps others, is missing or "
+            f"infinite in rows {listing(rows.tolist())}. A sparse table needs numbers there."
+        )
+    # Built again, so that its indices are 32-bit where they can be, as trees need.
+    return sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def is_sparse_frame(frame: pd.DataFrame) -> bool:
+    kinds = [isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in frame.dtypes]
+    return any(kinds) and all(dtype.kind in "biuf" for dtype in frame.dtypes)
+
+
+def frame_as_sparse(frame: pd.DataFrame, source: str) -> sparse.csr_matrix:
+    return as_sparse(frame.astype(pd.SparseDtype(float, 0)).sparse.to_coo(), source)
+
+
+def take_rows(features: Features, rows: np.ndarray) -> Features:
+    return features[rows] if sparse.issparse(features) else features.take(rows, axis=0)
+
+
+def take_columns(features: Features, columns: Sequence[Any] | None) -> Features:
+    """By name, or by position in a sparse matrix. None is all."""
+    if columns is None:
+        return features
+    return features[:, list(columns)] if sparse.issparse(features) else features[list(columns)]
+
+
+def has_gaps(features: Features) -> bool:
+    return not sparse.issparse(features) and any(column.hasnans for _, column in features.items())
+
+
+def check_finite(frame: pd.DataFrame, source: str) -> None:
+    for name, column in frame.items():
+        if column.dtype.kind == "f" and (infinite := np.isinf(column).fillna(False)).any():
+            raise InputError(
+                f"Column {name!r} of {source} is infinite in rows {row_numbers(infinite)}. "
+                "Put a number there, or leave the cells empty."
+            )
+
+
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    for place, field in enumerate(table.schema):
+        if pa.types.is_decimal(field.type):
+            table = table.set_column(place, field.name, table[place].cast(pa.float64()))
+        elif pa.types.is_dictionary(field.type) and field.type.value_type == pa.string_view():
+            plain = pa.dictionary(pa.int32(), pa.large_string(), field.type.ordered)
+            table = table.set_column(place, field.name, table[place].cast(plain))
+    return table.to_pandas(date_as_object=False)

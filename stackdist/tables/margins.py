@@ -1,0 +1,75 @@
+"""Rows of a file that are not data: empty ones, a repeated header, totals and footnotes."""
+
+import math
+import re
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stackdist.tables.cells import plain_numbers
+
+MOST_FOOTER_ROWS = 5
+_TOTAL = re.compile(
+    r"\W*((grand )?(totals?|totale|totaal)|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE
+)
+_FOOTNOTE = re.compile(r"#.*|.*[^\W\d_]{3}.*\s.*|.*\s.*[^\W\d_]{3}.*")
+
+
+def is_remark(line: str, delimiter: str) -> bool:
+    """Whether a line with too few fields is a comment, a footnote or a total."""
+    first, more, _ = line.partition(delimiter)
+    return line.startswith("#") or bool((_TOTAL if more else _FOOTNOTE).fullmatch(first))
+
+
+def without_empty_rows(table: pa.Table) -> pa.Table:
+    if not all(column.null_count for column in table.columns):
+        return table
+    filled = reduce(pc.or_, (column.is_valid() for column in table.columns))
+    return table if pc.all(filled).as_py() else table.filter(filled)
+
+
+def without_headers(table: pa.Table, header: list[str]) -> pa.Table:
+    """Files that were joined end to end repeat theirs."""
+    named = [(table[i], name) for i, name in enumerate(header) if name]
+    if len(named) < 2 or not all(pa.types.is_string(column.type) for column, _ in named):
+        return table
+    same = reduce(pc.and_, (pc.equal(column, name).fill_null(False) for column, name in named))
+    return table.filter(pc.invert(same))
+
+
+def without_footer(table: pa.Table, left_out: list[str]) -> pa.Table:
+    """What is cut off is added to `left_out`."""
+    end = table.num_rows
+    for row in range(end - 1, max(0, end - 1 - MOST_FOOTER_ROWS), -1):
+        cells = [column[row].as_py() for column in table.columns]
+        if filled := [str(cell) for cell in cells if cell is not None]:
+            if not (_is_labelled(table[:row], cells) or _is_sum(table[:row], cells)):
+                break
+            left_out.append(" ".join(filled))
+            end = row
+    return table[:end]
+
+
+def _is_labelled(above: pa.Table, cells: list) -> bool:
+    (place, label), *rest = ((i, cell) for i, cell in enumerate(cells) if cell is not None)
+    if not isinstance(label, str):
+        return False
+    if not rest and not place and len(cells) > 2 and _FOOTNOTE.fullmatch(label):
+        return True
+    figures = all(not isinstance(cell, str) or re.search(r"\d", cell) for _, cell in rest)
+    return bool(_TOTAL.fullmatch(label)) and figures and pc.index(above[place], label).as_py() < 0
+
+
+def _is_sum(above: pa.Table, cells: list) -> bool:
+    """A total with no label: every number in it is the sum of its column."""
+    sums = 0
+    for column, cell in zip(above.columns, cells, strict=True):
+        if isinstance(cell, str):
+            cell = plain_numbers(pa.array([cell]))
+            cell, column = cell and cell[0].as_py(), cell and plain_numbers(column)
+        if isinstance(cell, int | float) and column is not None and column.null_count < len(column):
+            if not math.isclose(pc.sum(column).as_py(), cell, rel_tol=1e-4):
+                return False
+            sums += pc.sum(pc.not_equal(column.cast(pa.float64(), safe=False), 0)).as_py() > 4
+    return sums > 1 or (sums == 1 and sum(cell is not None for cell in cells) == 1)

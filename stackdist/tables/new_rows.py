@@ -1,0 +1,108 @@
+"""Rows to predict, checked against the training table's schema."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stackdist.errors import InputError
+from stackdist.tables.columns import (
+    checked_ids,
+    find_column,
+    require_column,
+    row_numbers,
+    saved_index,
+)
+from stackdist.tables.delimited import DelimitedFile
+from stackdist.tables.features import Features, as_frame, as_sparse
+from stackdist.tables.read import ParquetFile, SvmlightFile, open_any
+from stackdist.tables.roles import weight_values
+from stackdist.tables.schema import Schema
+from stackdist.tables.targets import known_target
+
+
+@dataclass(frozen=True, eq=False)
+class TestTable:
+    """Rows to predict, with the training table's feature columns in its order."""
+
+    __test__ = False  # Not a test case, whatever pytest makes of the name.
+
+    features: Features
+    ids: pd.Series | None
+    source: str
+    y: np.ndarray | None = None  # (N,) where the table has the target; NaN in rows that lack it
+    weights: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return self.features.shape[0]
+
+
+def new_rows(schema: Schema, rows: Any, id: str | None = None, sep: str | None = None) -> TestTable:
+    """`rows` is a file, a DataFrame or an array. `id` may name a column that only they have."""
+    source, notes = "the test table", list[str]()
+    if isinstance(rows, str | Path):
+        source, file = str(rows), open_any(rows, sep, expect=schema.columns)
+        if isinstance(file, SvmlightFile):
+            return _from_svmlight(schema, file)
+        rows = _read(schema, file, id or schema.id, notes)
+    if sparse.issparse(rows):
+        return TestTable(schema.conform_sparse(as_sparse(rows, source), source), None, source)
+    frame = as_frame(rows, source, index=[id or schema.id or "id"])
+    if schema.sparse_width and not schema.kinds:
+        rows = as_sparse(frame.to_numpy(float), source)
+        return TestTable(schema.conform_sparse(rows, source), None, source)
+    if isinstance(rows, np.ndarray) and not rows.dtype.names and rows.shape[1] == len(schema.kinds):
+        return TestTable(
+            schema.conform(frame.set_axis([*schema.kinds], axis=1), set(), source), None, source
+        )
+    others = frame.columns.difference(list(schema.kinds))
+    target, weight = find_column(schema.target, others), find_column(schema.weight, others)
+    if id := id or (schema.id if schema.id in schema.columns else None):
+        id = require_column(id, frame.columns, "the id", source)
+    elif find_column(schema.id or "id", schema.columns) is None:
+        id = find_column(schema.id or "id", frame.columns)
+    spare = {id, target, *saved_index(frame), *(find_column(n, others) for n in schema.left_out)}
+    features = schema.conform(frame, spare, source)
+    ids = None if id is None else checked_ids(frame[id], source)
+    y = None if target is None else known_target(frame[target], schema.classes)
+    weighs = target and schema.weight and weight and not frame[weight].hasnans
+    return TestTable(
+        features, ids, source, y, weight_values(frame[weight], source) if weighs else None, notes
+    )
+
+
+def _read(
+    schema: Schema, file: DelimitedFile | ParquetFile, id: str | None, notes: list[str]
+) -> pd.DataFrame:
+    positional = schema.columns == [*map(str, range(len(schema.columns)))]
+    if positional and len(file.columns) == len(schema.columns) - 1 and not file.header:
+        file = replace(file, columns=[name for name in schema.columns if name != schema.target])
+    id, target = find_column(id or "id", file.columns), find_column(schema.target, file.columns)
+    text = [find_column(n, file.columns) for n, k in schema.kinds.items() if k in ("text", "date")]
+    typed = [*filter(None, [id, *text])], [*filter(None, [target])]
+    frame = file.read(*typed, keep_empty=id is None, notes=notes)
+    if isinstance(file, DelimitedFile) and id is None and (empty := frame.isna().all(axis=1)).any():
+        raise InputError(
+            f"Rows {row_numbers(empty)} of {file.path} are empty, and with no id it is unclear "
+            "whether they need predictions. Remove them, or add an id column."
+        )
+    return frame
+
+
+def _from_svmlight(schema: Schema, file: SvmlightFile) -> TestTable:
+    """The file's width is that of its last feature. One that training never saw tells nothing."""
+    (matrix, labels), source = file.read(), str(file.path)
+    if schema.first_index is None:
+        raise InputError(
+            f"{source} is in svmlight format and {schema.source} is not, so it is unclear which "
+            "column an index means. Give both in one format."
+        )
+    matrix = matrix[:, schema.first_index :]
+    matrix.resize(matrix.shape[0], schema.sparse_width)
+    y = known_target(labels, schema.classes)
+    # The format needs a label on every line, so rows that have none are given a constant.
+    return TestTable(matrix, None, source, y if labels.nunique() > 1 else None)
