@@ -57,7 +57,8 @@ def stack(client, train, test, tmp_path):
 
     def run(layers, frame=train, **options):
         options = {"test": test, "cv": 3, "store": tmp_path / "store", "client": client} | options
-        return fit_stack(layers, Dataset.from_frame(frame, "target"), progress=False, **options)
+        data = frame if isinstance(frame, Dataset) else Dataset.from_frame(frame, "target")
+        return fit_stack(layers, data, progress=False, **options)
 
     return run
 

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.datasets import make_classification
+from sklearn.dummy import DummyRegressor
 from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
@@ -19,6 +20,31 @@ def make_frame(n_rows, n_classes=3):
     X, y = make_classification(n_rows, 6, n_informative=4, n_classes=n_classes, random_state=0)
     frame = pd.DataFrame(X.round(3), columns=[f"x{i}" for i in range(6)])
     return frame.assign(id=np.arange(n_rows) + 100, target=np.array(list("abcdef"))[y])
+
+
+def make_mixed(n_rows, seed=0):
+    """A column of every kind, each with a say in `amount`, which `target` cuts in two."""
+    rng = np.random.default_rng(seed)
+    colour, shop = rng.integers(3, size=n_rows), rng.integers(60, size=n_rows)
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n_rows), "D")
+    size, flag, keen = rng.normal(size=n_rows), *(rng.random((2, n_rows)) < 0.5)
+    amount = size + (colour == 1) + shop % 2 + (day.dayofweek > 4) + flag + keen
+    words = ["".join(each) for each in rng.choice(list("abcdefgh"), (n_rows, 5))]
+    return pd.DataFrame(
+        {
+            "id": [f"{i:04}" for i in range(n_rows)],
+            "size": np.where(rng.random(n_rows) < 0.05, np.nan, size.round(3)),
+            "colour": np.array(["red", "green", "blue"])[colour],
+            "shop": [f"s{each}" for each in shop],
+            "day": day.strftime("%d/%m/%Y"),
+            "flag": flag,
+            "review": [
+                f"{'lovely' if k else 'awful'} {w}" for k, w in zip(keen, words, strict=True)
+            ],
+            "amount": (amount + rng.normal(0, 0.2, n_rows)).round(3) + 10,
+            "target": np.where(amount > 2, "yes", "no"),
+        }
+    )
 
 
 def make_members(rng, n_rows, n_members, n_classes, sharpness=(0.1, 1, 30)):
@@ -44,7 +70,7 @@ def guesses(frame, skill=1.0, seed=0):
 
 
 def note(folder, text=""):
-    Path(folder).mkdir(exist_ok=True)
+    Path(folder).mkdir(exist_ok=True, parents=True)
     (Path(folder) / f"{time.time_ns()}-{uuid.uuid4().hex}").write_text(text)
 
 
@@ -96,6 +122,27 @@ class Centre(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return np.asarray(X) - self.mean_
+
+
+class ValueSpy(DummyRegressor):
+    """Notes the weights of each fit; and, with each prediction, the rows seen and asked about."""
+
+    def __init__(self, folder=None):
+        super().__init__()
+        self.folder = folder
+
+    def fit(self, X, y, sample_weight=None):
+        self.seen_ = {"fitted": X["row"].tolist(), "columns": list(X.columns)}
+        self.seen_["weights"] = None if sample_weight is None else list(sample_weight)
+        return super().fit(X, y, sample_weight)
+
+    def predict(self, X):
+        note(self.folder, json.dumps({**self.seen_, "asked": X["row"].tolist()}))
+        return super().predict(X)
+
+
+def sightings(folder):
+    return [json.loads(each) for each in notes(folder)]
 
 
 class RowSpy(GaussianNB):

@@ -7,7 +7,6 @@ from typing import Any
 
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import clone
 
 from stackdist.blend import Blender
 from stackdist.engine import sharing
@@ -91,7 +90,7 @@ def fitted_node(
     view = view_of(name, member, data, notes)
     with _copying(name):
         check_estimator(name, member.estimator, data.dataset, inputs.raw)
-        estimator = clone(member.estimator, safe=False)
+        estimator = traits.fresh(member.estimator)
         if inputs.raw:
             estimator, view = encoded(name, estimator, view, data.tables[view.table])
         settle(name, estimator, inputs.members, data)

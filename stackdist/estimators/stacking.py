@@ -69,7 +69,8 @@ class _Stacking(BaseEstimator):
         self.estimators_, predictions = cross_fit(parts, rows, *places)
         fitted = dict(zip((name for name, _ in pairs), self.estimators_, strict=True))
         self.named_estimators_ = Bunch(**{name: fitted.get(name, "drop") for name in names})
-        vars(self).pop("feature_names_in_", None)
+        if hasattr(self, "feature_names_in_"):
+            delattr(self, "feature_names_in_")
         for each in self.estimators_:
             if hasattr(each, "feature_names_in_"):
                 self.feature_names_in_ = each.feature_names_in_

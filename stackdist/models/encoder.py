@@ -25,7 +25,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    style : "linear" for one-hot categories and standardised columns; "positive" for the same
+    style : "linear" for one-hot categories and standardised numbers; "positive" for the same
         from 0 to 1; "trees" for ordinal categories and no scaling; "native" for a DataFrame of
         the same columns, in which text is categorical and dates are seconds.
     scale : False leaves the first two styles unscaled.
@@ -85,7 +85,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         matrix = self._joined(X, parts)
         steps = [] if self.keep_gaps else [_Filler(indicate=self.style != "trees")]
         if self._scales:
-            steps.append(MinMaxScaler(clip=True) if self.style == "positive" else StandardScaler())
+            positive = self.style == "positive"
+            steps.append(MinMaxScaler(clip=True) if positive else _Scaler(len(self.numbers_)))
         self.finish_ = make_pipeline(*steps) if steps else None
         return self.finish_.fit_transform(matrix) if self.finish_ else matrix
 
@@ -171,6 +172,21 @@ class _Filler(TransformerMixin, BaseEstimator):
     def transform(self, X: np.ndarray) -> np.ndarray:
         gaps = np.isnan(X)
         return np.hstack([np.where(gaps, self.medians_, X), gaps[:, self.marked_]])
+
+
+class _Scaler(TransformerMixin, BaseEstimator):
+    """Standardises the first `n_numbers`. The rest only shrink, or rare levels would be huge."""
+
+    def __init__(self, n_numbers: int) -> None:
+        self.n_numbers = n_numbers
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        self.scaler_ = StandardScaler().fit(X)
+        self.scaler_.scale_[self.n_numbers :] = self.scaler_.scale_[self.n_numbers :].clip(1)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return self.scaler_.transform(X)
 
 
 def _frame(X: Any) -> pd.DataFrame:

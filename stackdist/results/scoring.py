@@ -53,7 +53,7 @@ class Scorer:
         ours, theirs, rows = self._answers(name), self._answers(over), self._folds.covered
         sign = 1 if self.plan.data.metric.greater_is_better else -1
         gain, *gains = (
-            sign * (self._score(ours, each) - self._score(theirs, each))
+            sign * self._score(ours, each) - sign * self._score(theirs, each)
             for each in [rows, *self._batches(rows)]
         )
         gains = [each for each in gains if np.isfinite(each)]

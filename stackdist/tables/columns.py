@@ -123,7 +123,9 @@ def first_text(column: pd.Series, odd: pd.Series | None = None) -> str:
         odd = words if (words := odd & ~text.str.fullmatch(r"[-+]?[\d.,]+")).any() else odd
     rows = "rows" if odd.sum() > 1 else "row"
     cells = listing(text[odd].unique(), 3)
-    return f"column {column.name!r} holds {cells} in {rows} {row_numbers(odd)}"
+    found = f"column {column.name!r} holds {cells} in {rows} {row_numbers(odd)}"
+    commas = odd.any() and text[odd].str.fullmatch(r"[-+]?[\d.]*,[\d,.]+").all()
+    return found + " (numbers need a decimal point)" * bool(commas)
 
 
 def is_unnamed(column: str) -> bool:

@@ -18,6 +18,7 @@ from stackdist.tables.columns import (
     require_column,
     saved_index,
 )
+from stackdist.tables.dates import looks_like_dates
 from stackdist.tables.features import (
     Features,
     as_frame,
@@ -236,5 +237,11 @@ def _built(
 
 
 def _identifies(column: pd.Series) -> bool:
-    """Such as `customer_id`, in front: in a sorted table it would give the target away."""
-    return bool(_ID_NAME.fullmatch(str(column.name))) and column.is_unique
+    """Such as `customer_id`, or a code for each row. In a sorted table it gives the target away."""
+    if _ID_NAME.fullmatch(str(column.name)):
+        return column.is_unique
+    if not isinstance(column.dtype, pd.StringDtype) or len(column) < 20 or column.hasnans:
+        return False
+    numbers = pd.to_numeric(column[:100], errors="coerce").notna().mean() > 0.5
+    words = numbers or looks_like_dates(column) or column.str.contains(" ").any()
+    return not words and column.is_unique

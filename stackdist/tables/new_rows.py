@@ -41,7 +41,9 @@ class TestTable:
         return self.features.shape[0]
 
 
-def new_rows(schema: Schema, rows: Any, id: str | None = None, sep: str | None = None) -> TestTable:
+def new_rows(
+    schema: Schema, rows: Any, id: str | None = None, sep: str | None = None, needs_id: bool = True
+) -> TestTable:
     """`rows` is a file, a DataFrame or an array. `id` may name a column that only they have."""
     source, notes = "the test table", list[str]()
     if isinstance(rows, str | Path):
@@ -49,30 +51,39 @@ def new_rows(schema: Schema, rows: Any, id: str | None = None, sep: str | None =
         if isinstance(file, SvmlightFile):
             return _from_svmlight(schema, file)
         rows = _read(schema, file, id or schema.id, notes)
-    if sparse.issparse(rows):
-        return TestTable(schema.conform_sparse(as_sparse(rows, source), source), None, source)
+    elif (features := _from_array(schema, rows, source)) is not None:
+        return TestTable(features, None, source)
     frame = as_frame(rows, source, index=[id or schema.id or "id"])
-    if schema.sparse_width and not schema.kinds:
-        rows = as_sparse(frame.to_numpy(float), source)
-        return TestTable(schema.conform_sparse(rows, source), None, source)
-    if isinstance(rows, np.ndarray) and not rows.dtype.names and rows.shape[1] == len(schema.kinds):
-        return TestTable(
-            schema.conform(frame.set_axis([*schema.kinds], axis=1), set(), source), None, source
-        )
     others = frame.columns.difference(list(schema.kinds))
+    if id or (needs_id and schema.id in schema.columns):
+        id = require_column(id or schema.id, frame.columns, "the id", source)
+    elif schema.id or find_column("id", schema.columns) is None:
+        id = find_column(schema.id or "id", others)
     target, weight = find_column(schema.target, others), find_column(schema.weight, others)
-    if id := id or (schema.id if schema.id in schema.columns else None):
-        id = require_column(id, frame.columns, "the id", source)
-    elif find_column(schema.id or "id", schema.columns) is None:
-        id = find_column(schema.id or "id", frame.columns)
     spare = {id, target, *saved_index(frame), *(find_column(n, others) for n in schema.left_out)}
-    features = schema.conform(frame, spare, source)
-    ids = None if id is None else checked_ids(frame[id], source)
-    y = None if target is None else known_target(frame[target], schema.classes)
-    weighs = target and schema.weight and weight and not frame[weight].hasnans
+    weighs = target and weight and not frame[weight].hasnans
     return TestTable(
-        features, ids, source, y, weight_values(frame[weight], source) if weighs else None, notes
+        schema.conform(frame, spare, source),
+        None if id is None else checked_ids(frame[id], source),
+        source,
+        None if target is None else known_target(frame[target], schema.classes),
+        weight_values(frame[weight], source) if weighs else None,
+        notes,
     )
+
+
+def _from_array(schema: Schema, rows: Any, source: str) -> Features | None:
+    """Without names on one side or the other, columns are the features in their order."""
+    if sparse.issparse(rows):
+        return schema.conform_sparse(as_sparse(rows, source), source)
+    if not schema.kinds:
+        return schema.conform_sparse(
+            as_sparse(as_frame(rows, source).to_numpy(float), source), source
+        )
+    if isinstance(rows, np.ndarray) and rows.shape[1:] == (len(schema.kinds),):
+        frame = as_frame(rows, source).set_axis([*schema.kinds], axis=1)
+        return schema.conform(frame, set(), source)
+    return None
 
 
 def _read(

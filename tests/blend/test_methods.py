@@ -69,7 +69,7 @@ def test_a_zero_in_the_pool_means_under_one_vote():
     [
         ({}, log_loss),
         ({"metric": "roc_auc"}, lambda y, p: -roc_auc_score(y, p)),
-        ({"metric": roc_auc_score, "greater_is_better": True}, lambda y, p: -roc_auc_score(y, p)),
+        ({"metric": roc_auc_score}, lambda y, p: -roc_auc_score(y, p)),
         ({"task": "regression"}, mean_squared_error),
         ({"task": "regression", "metric": "neg_mean_absolute_error"}, mean_absolute_error),
     ],

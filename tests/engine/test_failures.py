@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
-from stackdist import InputError, Member, StackError
+from stackdist import Dataset, InputError, Member, StackError
 from stackdist.blend import ModelWeights
 from stackdist.engine.checks import check_estimator
 
@@ -124,13 +124,9 @@ def test_xgboosts_own_aliases_are_accepted(stack):
     assert np.isfinite(stack([{"xgb": member}]).score)
 
 
-def test_xgboost_may_have_the_users_own_objective():
-    check_estimator("xgb", XGBClassifier(objective=lambda y, score: (score - y, score * 0 + 1)))
+def test_xgboost_may_have_the_users_own_objective(train):
+    data = Dataset.from_frame(train, "target")
+    own = XGBClassifier(objective=lambda y, score: (score - y, score * 0 + 1))
+    check_estimator("xgb", own, data, True)
     with pytest.raises(InputError, match="max_dept"):
-        check_estimator("xgb", XGBClassifier(objective=lambda y, score: None, max_dept=1))
-
-
-def test_text_is_refused_for_a_member_that_takes_only_numbers(stack, train):
-    typo = train.assign(x2=train.x2.astype(str).mask(train.index == 5, "1.o"))
-    with pytest.raises(InputError, match=r"column 'x2' holds '1\.o' in row 6"):
-        stack([{"nb": GaussianNB()}], typo, test=None)
+        check_estimator("xgb", own.set_params(max_dept=1), data, True)

@@ -51,7 +51,7 @@ def test_every_blender_as_a_member_equals_itself_alone(stack, train):
         np.testing.assert_allclose(run.weight_table(name), blender.weight_table(), atol=1e-4)
     assert run.weight_table("class").axes[0].tolist() == ["nb", "knn"]
     assert run.weight_table("class").axes[1].tolist() == ["a", "b", "c"]
-    assert list(run.weights) == list(second)
+    assert list(run.weights) == [*FIRST, *second]
 
 
 def test_a_blender_reads_its_rows_across_chunks(stack):

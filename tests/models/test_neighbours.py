@@ -50,5 +50,6 @@ def test_votes_equal_scikit_learns_where_there_are_no_ties(weights):
     rows, codes = rng.normal(size=(100, 4)), rng.integers(3, size=100)
     queries = np.vstack([rng.normal(size=(20, 4)), rows[:3]])
     expected = KNeighborsClassifier(7, weights=weights).fit(rows, codes).predict_proba(queries)
-    found = Neighbours(rows, codes, Vote(7, weights)).predict_proba(queries)
+    vote = Vote(7, weights)
+    (found,) = Neighbours(rows, codes, vote).predict_votes(queries, [vote])
     np.testing.assert_allclose(found, expected, atol=1e-12)

@@ -1,6 +1,10 @@
+import bz2
 import gzip
+import lzma
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -42,8 +46,16 @@ def test_ids_and_labels_stay_as_typed():
         "Export of the training rows,,,\n,,,\n\n" + CLEAN,
         "".join(f"{i - 1 if i else ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
         "".join('"' + row.replace(",", '","') + '"\n' for row in CLEAN.splitlines()),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", "\r"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Exported on,3 May,,\n" + CLEAN,
+        CLEAN + "Total,116.25,60,\n",
+        CLEAN + ",116.25,60,\n",
+        CLEAN + "\nSource: the annual survey\n",
+        CLEAN.replace("010,", "id,size,count,label\n010,"),
     ],
-    ids=range(15),
+    ids=range(23),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
     clean, other = read(CLEAN), read(saved)
@@ -72,7 +84,7 @@ def test_without_a_header_columns_are_positions():
     ("content", "message"),
     [
         ("", "is empty"),
-        (CLEAN.replace(",", "   "), "single column"),
+        (CLEAN.replace(",", "   "), "--sep whitespace"),
         ("id,size,label\n", "has no rows"),
         (CLEAN.replace("count", "size"), "more than one column named 'size'"),
         (CLEAN + "31,1\n", "Expected 4 columns, got 2"),
@@ -115,3 +127,95 @@ def test_otto_reads_whole(real_data):
     expected = pd.read_csv(real_data / "otto/train.csv.gz")
     pd.testing.assert_frame_equal(data.features, expected.drop(columns=["id", "target"]))
     assert (data.classes[data.y] == expected["target"]).all()
+
+
+def zipped(**files):
+    with zipfile.ZipFile("train.zip", "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return Path("train.zip").read_bytes()
+
+
+def same(data, other):
+    pd.testing.assert_frame_equal(data.features, other.features)
+    assert data.ids.tolist() == other.ids.tolist()
+    assert data.classes[data.y].tolist() == other.classes[other.y].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [("t.csv.bz2", bz2.compress), ("t.tsv.XZ", lzma.compress), ("t.zip", lambda b: zipped(a=b))],
+)
+def test_compressed_files(name, pack):
+    same(read(pack(CLEAN.encode()), name), read(CLEAN))
+    with pytest.raises(InputError, match=f"{name} cannot be read"):
+        read(pack(CLEAN.encode())[:-30], name)
+
+
+def test_an_archive_of_several_files_is_refused():
+    with pytest.raises(InputError, match="holds 2 files"):
+        read(zipped(a=CLEAN, b=CLEAN), "t.zip")
+
+
+@pytest.mark.parametrize(("sep", "typed"), [("whitespace", "  \t "), ("::", "::"), (", ", ", ")])
+def test_a_separator_that_is_named(sep, typed):
+    same(read(CLEAN.replace(",", typed), sep=sep), read(CLEAN))
+
+
+def test_parquet_and_the_sheet_of_a_workbook_that_has_the_target():
+    clean = read(CLEAN)
+    frame = pd.read_csv("train.csv", dtype={"id": str})
+    frame.set_index("id").to_parquet("t.parquet")
+    same(Dataset.from_file("t.parquet", "label"), clean)
+    with pd.ExcelWriter("t.xlsx") as book:
+        pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="notes")
+        frame.to_excel(book, sheet_name="rows", index=False, startrow=2)
+    same(Dataset.from_file("t.xlsx", "label"), clean)
+    with pd.ExcelWriter("t.xlsx") as book:
+        for sheet in "ab":
+            frame.to_excel(book, sheet_name=sheet)
+    with pytest.raises(InputError, match="several sheets"):
+        Dataset.from_file("t.xlsx", "label")
+
+
+def test_svmlight_stays_sparse_and_a_test_file_may_have_another_width():
+    data = read("+1 1:0.5 3:2\n-1 2:1 # remark\n", "train", target=None)
+    assert data.features.toarray().tolist() == [[0.5, 0, 2], [0, 1, 0]]
+    assert data.classes.tolist() == ["-1", "+1"]
+    for line, row in [("0 1:7\n", [7, 0, 0]), ("0 2:7 9:1\n", [0, 7, 0])]:
+        Path("test").write_text(line)
+        assert new_rows(data.schema, "test").features.toarray().tolist() == [row]
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1.234,5", "-0,5", "12"], [1234.5, -0.5, 12]),
+        (["1,234.5", "$2,000", "(3.5)"], [1234.5, 2000, -3.5]),
+        (["1 234,5", "\u22127,25", "?"], [1234.5, -7.25, np.nan]),
+        (["12.5%", "NA", "100%"], [0.125, np.nan, 1]),
+    ],
+)
+def test_numbers_as_spreadsheets_spell_them(cells, numbers):
+    data = read("x\tlabel\n" + "".join(f"{c}\t{i % 2}\n" for i, c in enumerate(cells)))
+    np.testing.assert_equal(data.features["x"].to_numpy(), numbers)
+
+
+def test_a_mark_that_could_be_either_follows_the_other_columns_or_is_refused():
+    assert read("a;b;label\n1.250;0,5;1,5\n999;2,5;2,25\n").features["a"].tolist() == [1250, 999]
+    assert read("a\tb\tlabel\n1,250\t0.5\tx\n9\t2.5\ty\n").features["a"].tolist() == [1250, 9]
+    with pytest.raises(InputError, match=r"'a' of train.csv holds '1,250' in row 1"):
+        read("a\tlabel\n1,250\tx\n9\ty\n")
+
+
+def test_na_is_a_word_among_words():
+    data = read("id,garage,label\nNA,NA,NA\nDE,None,EU\nFR,,EU\nUK,big,EU\n")
+    assert (data.ids[0], data.classes.tolist()) == ("NA", ["EU", "NA"])
+    assert data.features["garage"].fillna("gap").tolist() == ["NA", "None", "gap", "big"]
+
+
+def test_a_total_row_is_no_row_of_a_regression_and_is_named():
+    rows = "".join(f"{i},{i * 1.5}\n" for i in range(1, 9))
+    data = read(f"x,label\n{rows}36,54\n")
+    assert (len(data), data.y.max()) == (8, 12)
+    assert "'36 54'" in data.notes[0]

@@ -1,5 +1,6 @@
 """Splits that a member makes among its own training rows. They obey the group and time rule."""
 
+import inspect
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
@@ -82,7 +83,9 @@ def stopping_on(head: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) ->
         each = None if weights is None else [weights]
         return {"eval_set": [(X, y)], "sample_weight_eval_set": each, "verbose": False}
     if made_by(head) == "lightgbm":
-        return {"eval_set": [(X, y)], "eval_sample_weight": None if weights is None else [weights]}
+        renamed = "eval_X" in inspect.signature(head.fit).parameters
+        rows = {"eval_X": X, "eval_y": y} if renamed else {"eval_set": [(X, y)]}
+        return rows | {"eval_sample_weight": None if weights is None else [weights]}
     if made_by(head) == "catboost":
         from catboost import Pool
 

@@ -10,14 +10,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection._validation import _enforce_prediction_order
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
 from stackdist.engine.worker import family, rounds
 from stackdist.engine.worker.family import Target
-from stackdist.engine.worker.traits import is_neighbours, needs_codes, steps_and_head, task_of
+from stackdist.engine.worker.traits import (
+    fresh,
+    is_neighbours,
+    needs_codes,
+    steps_and_head,
+    task_of,
+)
 from stackdist.models.shared_search import sharing_one_search
 from stackdist.tables.folds import REFIT
 from stackdist.tables.rules import Splits
@@ -65,7 +71,7 @@ def split(part: Part) -> tuple[list[Any], Any]:
 
 def fit(families: Sequence[Sequence[Part]], X: Any, target: Target) -> list[Any]:
     """Fitted copies, which hold the very same transformers."""
-    families = [[replace(p, estimator=clone(p.estimator)) for p in each] for each in families]
+    families = [[replace(p, estimator=fresh(p.estimator)) for p in each] for each in families]
     first = families[0][0]
     if first.params is not None:
         first.estimator.fit(X, target.y, **first.params)

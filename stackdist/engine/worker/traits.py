@@ -4,9 +4,12 @@ Classes are matched exactly: a user's subclass may do anything, and gets no spec
 They are matched by name, so that no library is imported for a stack that does not use it.
 """
 
+import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
@@ -56,6 +59,15 @@ def task_of(estimator: Any) -> str | None:
     if said == "classifier" or (said is None and hasattr(head, "predict_proba")):
         return CLASSIFICATION
     return REGRESSION if said == "regressor" else None
+
+
+def fresh(estimator: Any) -> Any:
+    """An unfitted copy. CatBoost copies a list of `cat_features`, which `clone` takes amiss."""
+    if any(made_by(each) == "catboost" for each in estimators_in(estimator)):
+        with contextlib.suppress(RuntimeError):
+            return clone(estimator)
+        return copy.deepcopy(estimator)
+    return clone(estimator, safe=False)
 
 
 def parameters(estimator: Any) -> dict[str, Any]:

@@ -126,7 +126,7 @@ def test_a_leak_is_left_out_and_a_likely_one_is_flagged(stack, train, oof):
     assert list(run.weights) == ["nb", "honest"]
     assert "'leak' is near-perfect, so it is left out as leaked" in run.notes[0]
     assert not any("suspicious" in note for note in run.notes)
-    with pytest.raises(InputError, match="left out as leaked"):
+    with pytest.raises(InputError, match="which is left out"):
         stack([layer, {"top": Member(GaussianNB(), ["leak"])}], test=None)
     run = stack([{**layer, "leak": Member(oof=timid_leak, trusted=True)}], test=None)
     assert "leak" in run.weights

@@ -1,0 +1,86 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import guesses
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBClassifier
+
+from stackdist import Dataset, InputError, Member, load
+from stackdist.blend import Calibrated, FixedBlend
+
+FIRST = {
+    "knn": KNeighborsClassifier(9),
+    "scaled": make_pipeline(StandardScaler(), KNeighborsClassifier(weights="distance")),
+    "xgb": XGBClassifier(n_estimators=5),
+}
+
+
+@pytest.mark.parametrize("cv", [3, TimeSeriesSplit(3)], ids=type)
+def test_new_rows_get_the_runs_own_test_predictions(stack, test, cv):
+    second = {"a": Member(LogisticRegression(), inputs=["*", "raw"]), "b": Calibrated()}
+    run = stack([FIRST, second, {"top": FixedBlend()}], cv=cv)
+    fitted, expected = load("store"), run.test_predictions()
+    np.testing.assert_equal(fitted.predict(test).to_numpy(), expected.to_numpy())
+    np.testing.assert_allclose(fitted.predict(test[7:8]), expected[7:8], atol=1e-6)
+    assert fitted.predict_labels(test).to_dict() == expected.idxmax(axis=1).to_dict()
+
+
+def test_values_too_and_a_run_needs_no_test_table(stack, train):
+    data = Dataset.from_frame(train.assign(x0=train.x0 + 1e9), "x0", drop="target")
+    layers = [{"knn": KNeighborsRegressor(), "ridge": Ridge()}, {"top": FixedBlend()}]
+    found = stack(layers, data, test=None).predict(train)
+    pd.testing.assert_frame_equal(found, stack(layers, data, test=train).test_predictions())
+    assert np.std(found.x0.to_numpy() - 1e9 - train.x0) < 0.8 * train.x0.std()
+
+
+def test_only_the_members_that_the_blend_uses_are_needed(stack, test):
+    first = {"nb": GaussianNB(), "dummy": DummyClassifier()}
+    layers = [first, {"top": FixedBlend([1, 0])}]
+    run = stack(layers, keep_models="used")
+    assert load("store").members == ["nb", "top"]
+    np.testing.assert_equal(run.predict(test).to_numpy(), run.test_predictions().to_numpy())
+    stack(layers, keep_models="none")
+    with pytest.raises(InputError, match="models of member 'nb' were removed"):
+        load("store")
+
+
+def test_an_import_knows_only_the_runs_test_rows(stack, train, test):
+    theirs = Member(oof=guesses(train), test=guesses(test.assign(target=list("abc") * 20)))
+    run = stack([{"nb": GaussianNB(), "theirs": theirs}])
+    np.testing.assert_allclose(run.predict(test[::-2]), run.test_predictions()[::-2], atol=1e-6)
+    for other in (test.assign(id=test.id + 1), test.assign(x0=0)):
+        with pytest.raises(InputError, match="'theirs', which is imported"):
+            run.predict(other)
+
+
+def test_the_command_needs_no_cluster_and_not_the_users_files(files):
+    Path("tools.py").write_text("def halve(X):\n    return X / 2\n")
+    Path("mine.py").write_text(
+        "from sklearn.naive_bayes import GaussianNB\n"
+        "class Mine(GaussianNB):\n"
+        "    def predict_proba(self, X):\n"
+        "        import tools\n"
+        "        return super().predict_proba(tools.halve(X))\n"
+    )
+    Path("r.toml").write_text('[[layer]]\nm = { class = "mine.Mine" }\n')
+    run = ["run", *files, "--recipe", "r.toml", "--like", "sample.csv", "--out", "run.csv"]
+    subprocess.run([sys.executable, "-m", "stackdist", *run], check=True)
+    for name in ("tools.py", "mine.py", "train.csv"):
+        Path(name).unlink()
+    words = ["predict", "stackdist.stack", "test.csv", "--like", "sample.csv", "--out", "new.csv"]
+    script = f"import sys; from stackdist.cli import main; main({[*words, '--json']});"
+    script += "assert 'distributed' not in sys.modules"
+    printed = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
+    assert json.loads(printed)["rows"] == 60
+    assert Path("new.csv").read_text() == Path("run.csv").read_text()
