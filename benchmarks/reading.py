@@ -30,7 +30,7 @@ def write(path):
 
 
 def bare(path):
-    return csv.read_csv(path).to_pandas()
+    return csv.read_csv(path)
 
 
 def ours(path):

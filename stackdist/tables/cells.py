@@ -14,8 +14,8 @@ GAPS_AMONG_NUMBERS = [
     *("NA", "N/A", "n/a", "na", "n.a.", "None", "none", "?", "-", "--", ".", "\u2013", "\u2014"),
     *("#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),
 ]
-_SIGNS = r"^[$€£¥] ?|[ \x{a0}\x{202f}]?[$€£¥]$"
-_SPACES = r"[ '\x{a0}\x{202f}\x{2019}]"
+_SIGNS = r"^[$€£¥] ?| ?[$€£¥]$"
+_SPACES = r"[ '\x{2019}]"
 _SPELLINGS = {
     mark: rf"^[-+]?((\d+|[1-9]\d?\d?(({other}|{_SPACES})\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
     r"([eE][-+]?\d+)?$"
@@ -92,8 +92,9 @@ def _has_point(column: pa.ChunkedArray | None) -> bool:
 
 def _bare(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Cells without a currency, percent sign or accountant's brackets; and which were percent."""
-    cells = pc.replace_substring(without(cells, GAPS_AMONG_NUMBERS), "\u2212", "-")
-    for old, new in ((r"^\((.*)\)$", r"-\1"), (r"^-[$€£¥] ?", "-"), (_SIGNS, "")):
+    cells = pc.utf8_normalize(without(cells, GAPS_AMONG_NUMBERS), "NFKC")
+    cells = pc.replace_substring(cells, "\u2212", "-")
+    for old, new in ((r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"), (r"^-[$€£¥] ?", "-"), (_SIGNS, "")):
         cells = pc.replace_substring_regex(cells, old, new)
     return pc.replace_substring_regex(cells, rf"{_SPACES}?%$", ""), pc.ends_with(cells, "%")
 

@@ -30,7 +30,7 @@ _REMEDY = (
 _SNIFF = """select Delimiter, Quote, SkipRows, HasHeader, len(Columns) from sniff_csv(
     $path, sample_size = 2048, comment = '', strict_mode = false, ignore_errors = $lenient,
     nullstr = $gaps, auto_type_candidates = ['DOUBLE', 'VARCHAR'] {})"""
-_TEMPORAL = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d:\d\d)")
+_NUMBERS = (pa.int64(), pa.float64())
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,6 @@ class DelimitedFile:
     delimiter: str
     quote: str
     skip: int  # lines above the first row
-    dates: list[int]  # places of columns that start with one
 
     def read(
         self,
@@ -59,7 +58,10 @@ class DelimitedFile:
         """
         left_out: list[str] = []
         with reading(self.path, _REMEDY):
-            table = self._table({*text, *labels}, keep_empty, left_out)
+            table = self._table({*text}, {*labels}, left_out)
+            table = table if keep_empty else margins.without_empty_rows(table)
+            if not table.num_rows:
+                raise InputError(f"{self.path} has no rows. Check that it was saved whole.")
             table = cells.typed(table, text, labels, self.delimiter, str(self.path))
         blank = [n for n in self.columns if is_unnamed(n) and table[n].null_count == len(table)]
         table = table.drop_columns(blank)
@@ -70,24 +72,29 @@ class DelimitedFile:
             notes.append(f"Left out of {self.path} as totals or remarks: {shown}.")
         return frame
 
-    def _table(self, text: set[str], keep_empty: bool, left_out: list[str]) -> pa.Table:
-        table = self._parsed(text | {self.columns[place] for place in self.dates}, left_out)
-        # Arrow parses some spellings of dates and not others, so two files could disagree.
-        again = {each.name for each in table.schema if pa.types.is_temporal(each.type)}
-        floats = {each.name for each in table.schema if pa.types.is_floating(each.type)}
-        if floats and any(_has_decimal_commas(column) for column in table.columns):
-            again |= floats  # Their points may separate thousands.
-        if again:
-            left_out.clear()
-            text |= {each.name for each in table.schema if pa.types.is_string(each.type)}
-            table = self._parsed(text | again, left_out)
-        table = margins.without_footer(margins.without_headers(table, self.header or []), left_out)
-        table = table if keep_empty else margins.without_empty_rows(table)
-        if not table.num_rows:
-            raise InputError(f"{self.path} has no rows. Check that it was saved whole.")
-        return table
+    def _table(self, text: set[str], labels: set[str], left_out: list[str]) -> pa.Table:
+        """Types come from the first block: to infer them, Arrow would keep every block's text."""
+        with self.stream() as file, pa.csv.open_csv(file, *self._options({}, [], False)) as top:
+            numbers = {each.name: each.type for each in top.schema if each.type in _NUMBERS}
+        numbers = {name: kind for name, kind in numbers.items() if name not in text | labels}
+        types = dict.fromkeys(self.columns, pa.string())
+        try:
+            table = self._parsed(types | numbers, left_out)
+        except pa.ArrowInvalid:  # Such as a fraction or a word, far down a column of integers.
+            table = self._parsed({n: t for n, t in types.items() if n not in numbers}, left_out)
+        if pa.float64() in table.schema.types and any(
+            _has_decimal_commas(table[name]) for name in self.columns if name not in text
+        ):
+            table = self._parsed(types, left_out)  # Its points may separate thousands.
+        return margins.without_footer(margins.without_headers(table, self.header or []), left_out)
 
-    def _parsed(self, text: set[str], left_out: list[str]) -> pa.Table:
+    def _parsed(self, types: dict[str, Any], left_out: list[str]) -> pa.Table:
+        left_out.clear()
+        with self.stream() as file:
+            table = pa.csv.read_csv(file, *self._options(types, left_out, True))
+        return pa.table([cells.trimmed(column) for column in table.columns], self.columns)
+
+    def _options(self, types: dict[str, Any], left_out: list[str], threads: bool) -> tuple:
         def ragged(row: Any) -> str:
             if not row.text.strip(f" \t\x1a{self.delimiter}"):
                 return "skip"
@@ -96,24 +103,23 @@ class DelimitedFile:
             left_out.append(row.text)
             return "skip"
 
-        with self.stream() as file:
-            table = pa.csv.read_csv(
-                file,
-                pa.csv.ReadOptions(
-                    column_names=self.columns, skip_rows=self.skip, block_size=HEAD_BYTES
-                ),
-                pa.csv.ParseOptions(
-                    delimiter=self.delimiter,
-                    quote_char=self.quote,
-                    newlines_in_values=True,
-                    invalid_row_handler=ragged,
-                ),
-                pa.csv.ConvertOptions(
-                    column_types=dict.fromkeys(text, pa.string()),
-                    null_values=[*cells.GAPS, *cells.GAPS_AMONG_NUMBERS],
-                ),
-            )
-        return pa.table([cells.trimmed(column) for column in table.columns], self.columns)
+        return (
+            pa.csv.ReadOptions(
+                column_names=self.columns,
+                skip_rows=self.skip,
+                block_size=HEAD_BYTES,
+                use_threads=threads,
+            ),
+            pa.csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=self.quote,
+                newlines_in_values=True,
+                invalid_row_handler=ragged,
+            ),
+            pa.csv.ConvertOptions(
+                column_types=types, null_values=[*cells.GAPS, *cells.GAPS_AMONG_NUMBERS]
+            ),
+        )
 
 
 def open_delimited(
@@ -141,19 +147,19 @@ def open_delimited(
         raise InputError(f"{path} has no rows. Check that it was saved whole.")
     place = _header_place([row for row, _ in rows], has_header, expect)
     names, below = rows[place or 0]
-    dates = sorted({i for row, _ in rows for i, c in enumerate(row) if _TEMPORAL.match(c)})
     dialect = stream, delimiter, quote
-    dates = [i for i in dates if i < len(names)]
     if place is not None:
+        if not any(map(str.strip, islice(io.StringIO(text, newline=""), below, None))):
+            raise InputError(f"{path} has no rows. Check that it was saved whole.")
         columns = [name or f"Unnamed: {i}" for i, name in enumerate(names)]
         check_names(columns, str(path))
-        return DelimitedFile(path, columns, names, *dialect, below, dates)
+        return DelimitedFile(path, columns, names, *dialect, below)
     if skip and re.match(r'["\s]*[-+.]?\d', text):
         raise InputError(
             f"{path} starts with numbers, but its first line has another number of fields "
             f"than the {len(names)} below. Complete that line, or remove it if it is a title."
         )
-    return DelimitedFile(path, [*map(str, range(len(names)))], None, *dialect, skip, dates)
+    return DelimitedFile(path, [*map(str, range(len(names)))], None, *dialect, skip)
 
 
 def _header_place(
@@ -164,7 +170,7 @@ def _header_place(
     wanted = {folded(name) for name in set(expect or ()) - positions}
     found = [len(wanted & set(map(folded, row))) for row in rows[: 1 if positions else None]]
     # A spreadsheet pads its title lines with separators, so they look like rows.
-    titles = [len(row) > 2 and not any(row[1:]) for row in rows]
+    titles = [len(row) > 1 and not any(row[1:]) for row in rows]
     first = titles.index(False) if looks_so and False in titles else 0
     if max(found) and (looks_so or found[0]):
         return found.index(max(found), first if max(found[first:], default=0) == max(found) else 0)

@@ -80,7 +80,7 @@ def _kind(
     headers = list(sample.columns)
     if classes is not None and (order := class_columns(headers, classes)) is not None:
         return "probabilities", dict(zip(headers, order.argsort().tolist(), strict=True)), 1
-    if len(headers) != 1:
+    if len(headers) != 1 or folded(headers[0]) == "id":
         needs = "It needs one, for the value."
         if classes is not None:
             needs = f"It needs one, or one column per class ({listing(classes.tolist())})."
