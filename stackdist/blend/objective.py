@@ -10,9 +10,10 @@ from stackdist.errors import InputError
 from stackdist.tables.decisions import Decision
 from stackdist.tables.metrics import Metric, find_metric
 
-Loss = Callable[[np.ndarray], float]
+Loss = Callable[..., float]
 METRIC = [str, callable, Metric, None]
 _MOST_SWEEPS = 4
+_BATCHES = 20
 
 
 def objective(asked: Any, blocks: Blocks, start: np.ndarray) -> tuple[Loss, np.ndarray, Metric]:
@@ -26,8 +27,9 @@ def objective(asked: Any, blocks: Blocks, start: np.ndarray) -> tuple[Loss, np.n
     weights = None if blocks.weights is None else share * len(y)
     decision = metric.decide(y, start @ values, weights) if metric is asked else Decision()
 
-    def loss(blend: np.ndarray) -> float:
-        return metric.loss(y, metric.answer(blend, decision), weights)
+    def loss(blend: np.ndarray, rows: slice = slice(None)) -> float:
+        answers = metric.answer(blend[rows], decision)
+        return metric.loss(y[rows], answers, None if weights is None else weights[rows])
 
     if metric is not asked and np.isnan(loss(start @ values)):
         raise InputError(f"The metric {metric.name!r} cannot score these rows. Choose another.")
@@ -42,7 +44,7 @@ def refine(asked: Any, blocks: Blocks, weights: np.ndarray) -> np.ndarray:
     """Move towards and away from each member in ever smaller steps, while that lowers the loss."""
     loss, values, metric = objective(asked, blocks, weights)
     members, blend = np.ascontiguousarray(values.transpose(1, 0, 2)), weights @ values
-    least = loss(blend)
+    least, start, first = loss(blend), weights, blend
     # Fine steps on a metric that counts rows would only fit noise.
     for step in 0.5 ** np.arange(4 if metric.needs in ("labels", "ranking") else 9):
         for _ in range(_MOST_SWEEPS):
@@ -56,4 +58,13 @@ def refine(asked: Any, blocks: Blocks, weights: np.ndarray) -> np.ndarray:
                         break
             if not least < before:
                 break
+    if metric.needs == "labels" and not _surely_better(loss, blend, first):
+        return start
     return weights.clip(0) / weights.clip(0).sum()
+
+
+def _surely_better(loss: Loss, blend: np.ndarray, than: np.ndarray) -> bool:
+    """By two standard errors. A search always wins a few labels by luck, and new rows lose them."""
+    batches = [slice(start, None, _BATCHES) for start in range(min(_BATCHES, len(blend)))]
+    gains = np.nan_to_num([loss(than, rows) - loss(blend, rows) for rows in batches])
+    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))

@@ -108,12 +108,12 @@ def _tasks(missing: Sequence[tuple[int, int]], parts: Sequence[Part], workers: i
 def _signatures(place: int, part: Part) -> tuple[Any, Any]:
     """Its transformers', and its family's. A member that shares nothing has only its place."""
     steps, head = plain.split(part)
+    if part.params is not None or traits.draws(steps):
+        return None, place
     try:
-        prefix = sharing.prefix(steps)
-        shares = part.params is None and (
-            traits.is_neighbours(head) or traits.rounds_parameter(head)
-        )
-        return prefix, sharing.family(steps, head) if shares else place
+        shares = traits.is_neighbours(head) or traits.rounds_parameter(head)
+        family = sharing.family(steps, head) if shares and not traits.draws(head) else place
+        return sharing.prefix(steps), family
     except Exception:  # What cannot be described cannot be shown to be equal.
         return None, place
 

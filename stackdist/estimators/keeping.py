@@ -24,6 +24,11 @@ class Keeper:
         settings = {name: get_config()[name] for name in SETTINGS}
         try:
             self._members = [_described([p.estimator, p.params, settings]) for p in parts]
+            # Equal members with no seed are different draws.
+            self._members = [
+                each | {"twin": self._members[:place].count(each)}
+                for place, each in enumerate(self._members)
+            ]
             self._data = digest(_described([rows.X, *vars(rows.target).values()]))
         except Exception as error:
             raise InputError(

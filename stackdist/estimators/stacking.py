@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn import ensemble, get_config
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.model_selection import TimeSeriesSplit, check_cv
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch, _safe_indexing, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.metadata_routing import MethodMapping, process_routing
@@ -56,11 +57,13 @@ class _Stacking(BaseEstimator):
         rows = self._rows(
             X, self._encoded(y), fit_params.get("groups"), fit_params.get("sample_weight")
         )
-        routes = self._routes(fit_params) if routed else None
+        routes = process_routing(self, "fit", **fit_params) if routed else None
         for name, each in [] if routed else [*pairs, ("final_estimator", self.final_estimator_)]:
             check_obedient(
                 name, each, rows.target.weights is not None, rows.target.rule, len(rows.target.y)
             )
+        if rows.target.rule:  # A Pipeline that caches fits its model itself, out of our reach.
+            pairs = [(name, _uncached(each)) for name, each in pairs]
         parts = [
             plain.Part(each, method, None if routes is None else dict(routes[name]["fit"]))
             for (name, each), method in zip(pairs, self.stack_method_, strict=True)
@@ -82,8 +85,9 @@ class _Stacking(BaseEstimator):
 
     def get_metadata_routing(self) -> Any:
         router = super().get_metadata_routing()
+        splitter = self.cv if hasattr(self.cv, "split") else GroupKFold()  # Ours take groups.
         return router.add(
-            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
+            splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
 
     def __sklearn_clone__(self) -> Self:
@@ -120,7 +124,7 @@ class _Stacking(BaseEstimator):
         )
         classes = np.arange(len(self.classes_)) if is_classifier(self) else None
         weights = None if weights is None else _check_sample_weight(weights, y)
-        target = Target(y, classes, weights, rule, leave_one_out=True)
+        target = Target(y, classes, weights, rule, faithful=True)
         return plain.Rows(X, indexed, target, self._splits(indexed, target, groups))
 
     def _splits(self, X: Any, target: Target, groups: Any) -> Splits:
@@ -132,14 +136,7 @@ class _Stacking(BaseEstimator):
             classifier=is_classifier(self),
         )
         pairs = cv.split(X, target.y, *([] if groups is None else [groups]))
-        return checked(pairs, len(target.y), target.rule)
-
-    def _routes(self, fit_params: dict[str, Any]) -> Any:
-        """`groups` need no request if the folds are left to us."""
-        ours = () if hasattr(self.cv, "split") else ("groups",)
-        return process_routing(
-            self, "fit", **{k: v for k, v in fit_params.items() if k not in ours}
-        )
+        return checked(pairs, len(target.y), target.rule, resampled=True)
 
     def _fit_final(self, X: Any, predictions: Sequence[np.ndarray], rows: plain.Rows) -> None:
         covered = np.unique(np.concatenate([valid for _, valid in rows.splits]))
@@ -155,7 +152,9 @@ class _Stacking(BaseEstimator):
                 "Some classes are only in rows that no fold validates, so the final estimator "
                 "would never see them. Use more folds, or leave those rows out."
             )
-        final = plain.Part(self.final_estimator_, "predict")
+        final = plain.Part(
+            _uncached(self.final_estimator_) if target.rule else self.final_estimator_, "predict"
+        )
         if get_config()["enable_metadata_routing"]:
             weighted = {} if target.weights is None else {"sample_weight": target.weights}
             final = plain.Part(self.final_estimator_, "predict", weighted)
@@ -230,6 +229,11 @@ class StackingRegressor(_Stacking, ensemble.StackingRegressor):
 
     def _encoded(self, y: Any) -> np.ndarray:
         return column_or_1d(y, warn=True)
+
+
+def _uncached(estimator: Any) -> Any:
+    caches = isinstance(estimator, Pipeline) and estimator.memory is not None
+    return copy.copy(estimator).set_params(memory=None) if caches else estimator
 
 
 def _is_prefit(cv: Any) -> bool:

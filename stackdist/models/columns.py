@@ -23,7 +23,9 @@ def as_text(column: pd.Series) -> pd.Series:
         column = column.astype(object)
     if column.dtype == object:
         column = column.convert_dtypes()
-    return (column.astype("Float64") if column.dtype.kind in "biuf" else column).astype("str")
+    if column.dtype.kind in "bf":
+        return column.astype("Float64").astype("str").str.removesuffix(".0")
+    return column.astype("str")
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from stackdist.models.columns import FEW_LEVELS, Category, Dates, Levels, Numbers, Text, as_text
-from stackdist.tables.dates import day_first, looks_like_dates, parse_dates
+from stackdist.tables.dates import day_first, looks_like_dates, not_dates, parse_dates
 from stackdist.tables.rules import Splits, splits_of
 
 _MOST_CLASSES_FOR_MEANS = 20
@@ -108,7 +108,9 @@ class Encoder(TransformerMixin, BaseEstimator):
             if column.dtype.kind == "M" or name in (self.day_first or {}):
                 yield name, (self.day_first or {}).get(name)
             elif self.day_first is None and looks_like_dates(column):
-                yield name, day_first(column, "the table")
+                first = day_first(column, "the table")
+                if not not_dates(column, parse_dates(column, first)).any():
+                    yield name, first
 
     def _parts(self, name: str, column: pd.Series) -> Iterator[Any]:
         if name in self.dates_ or column.dtype.kind == "m":

@@ -45,6 +45,7 @@ class PairwiseSVC(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
+        weights = weights.clip(1e-12 * weights.max())  # libsvm would drop a class with no weight.
         self.machine_ = self._machine().fit(X, codes, weights)
         pairs = combinations(range(len(self.classes_)), 2)
         own = np.zeros((len(X), len(self.classes_)))  # each row's class against each other

@@ -118,8 +118,8 @@ def _route(state: State, data: Data) -> dict[str, Any] | None:
         return route(state, data) if state.done else None
     if "route" not in (origin := state.node.given.origin or {}):
         return None
-    same = origin["columns"] == list(data.dataset.schema.kinds)
-    return origin["route"] | {"columns": None if same else origin["columns"]}
+    same = origin["columns"] == list(data.dataset.schema.kinds)  # If so, they need no listing.
+    return origin["route"] | ({} if same else {"columns": origin["columns"]})
 
 
 def _content(node: Node, data: Data) -> str:

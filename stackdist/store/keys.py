@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,12 @@ def column_digest(column: pd.Series) -> Any:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return array_digest(column.to_numpy())
     # pandas hashes objects by their text, which would take 1 for "1".
-    values = column.map(repr) if column.dtype == object else column
+    values = column.map(_spelt) if column.dtype == object else column
     hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
     return [str(column.dtype), array_digest(hashes), array_digest(column.isna().to_numpy())]
+
+
+def _spelt(cell: Any) -> str:
+    """The `repr` of an array, or of the user's own object, leaves much out."""
+    plain = cell is None or np.isscalar(cell)
+    return repr(cell) if plain else hashlib.sha256(pickle.dumps(cell, 5)).hexdigest()

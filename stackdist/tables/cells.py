@@ -14,6 +14,7 @@ GAPS_AMONG_NUMBERS = [
     *("NA", "N/A", "n/a", "na", "n.a.", "None", "none", "?", "-", "--", ".", "\u2013", "\u2014"),
     *("#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),
 ]
+FEW_VALUES = 20  # So many numbers in a target may be classes.
 _SIGNS = r"^[$€£¥] ?| ?[$€£¥]$"
 _SPACES = r"[ '\x{2019}]"
 _SPELLINGS = {
@@ -56,11 +57,17 @@ def decimal_marks(column: pa.ChunkedArray) -> set[str]:
 
 
 def typed(
-    table: pa.Table, keep: Collection[str], labels: Collection[str], delimiter: str, source: str
-) -> pa.Table:
-    """Numbers wherever all cells are. `keep` stays text, and `labels` too if they are plain.
+    table: pa.Table,
+    keep: Collection[str],
+    labels: Collection[str],
+    delimiter: str,
+    usual: str | None,
+    source: str,
+) -> tuple[pa.Table, str | None]:
+    """Numbers wherever all cells are, and the decimal mark. `keep` stays text, and so do `labels`
+    unless they are values that need respelling.
 
-    A column such as `1,234` is read as the file's other columns are.
+    A column such as `1,234` is read as the file's other columns are, or else by the `usual` mark.
     """
     texts = {
         name: table[name]
@@ -70,20 +77,31 @@ def typed(
     plain = {name: plain_numbers(column) for name, column in texts.items()}
     marks = {name: decimal_marks(texts[name]) for name in texts if plain[name] is None}
     found = {mark for each in marks.values() if len(each) == 1 for mark in each}
-    if found == {","}:  # Then 1.234 is a thousand and more.
-        marks |= {n: {","} for n in texts if plain[n] and "," in decimal_marks(texts[n])}
-    elif not found and any(_has_point(each) for each in [*table.columns, *plain.values()]):
+    pointed = [name for name in texts if _has_point(plain[name])]
+    either = [n for n in pointed if "," in {*found, usual} and "," in decimal_marks(texts[n])]
+    if not found and (len(either) < len(pointed) or any(map(_has_point, table.columns))):
         found = {"."}
-    elif not found and delimiter == ";":
-        found = {","}
+    found = found or {*filter(None, [usual or "," * (delimiter == ";")])}
+    if found == {","} and delimiter != ",":  # Then 1.234 is a thousand and more.
+        marks |= {name: {","} for name in either}
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for name, column in texts.items():
-        if marks.get(name) and (plain[name] is None or _has_point(plain[name])):
+        if marks.get(name) and (name not in labels or _are_values(column)):
             options = marks[name] if len(marks[name]) == 1 or len(found) != 1 else found
             columns[name] = _respelt(column, options, f"Column {name!r} of {source}")
         elif name not in labels:
             columns[name] = _booleans(column) if plain[name] is None else plain[name]
-    return pa.table({name: _numeric(column) for name, column in columns.items()})
+    table = pa.table({name: _numeric(column) for name, column in columns.items()})
+    return table, found.pop() if len(found) == 1 else None
+
+
+def _are_values(labels: pa.ChunkedArray) -> bool:
+    """A few cells such as `(1)` or `10%` are names of classes."""
+    distinct = labels.unique()
+    return (
+        len(distinct) > FEW_VALUES
+        or pc.any(pc.match_substring_regex(distinct, r"\d[.,]\d")).as_py()
+    )
 
 
 def _has_point(column: pa.ChunkedArray | None) -> bool:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,20 @@ ROW = "row"  # The id column that a table without ids is given in a file of pred
 
 def folded(name: object) -> str:
     """What is left of a name or label without the ways in which people type it differently."""
-    return unicodedata.normalize("NFKC", str(name)).strip().removesuffix(".").casefold()
+    return _folded(str(name))
+
+
+@lru_cache(maxsize=1 << 16)
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().removesuffix(".").casefold()
 
 
 def find_column(name: object, columns: Collection[str]) -> str | None:
     """The column called `name`, or else the only one that differs from it in letter case."""
     if name is None or str(name) in columns:
         return None if name is None else str(name)
-    alike = [column for column in columns if folded(column) == folded(name)]
+    wanted = folded(name)
+    alike = [column for column in columns if _folded(column) == wanted]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stackdist.errors import InputError
+from stackdist.errors import InputError, listing
 from stackdist.tables.columns import (
     checked_ids,
     find_column,
@@ -19,6 +19,7 @@ from stackdist.tables.columns import (
     saved_index,
 )
 from stackdist.tables.dates import looks_like_dates
+from stackdist.tables.delimited import DelimitedFile
 from stackdist.tables.features import (
     Features,
     as_frame,
@@ -92,7 +93,10 @@ class Dataset:
             left_out += [first] if _identifies(frame[first]) else []
         features = frame[[name for name in rest if name not in (names.get("id"), *left_out)]]
         if features.columns.empty:
-            raise InputError(f"{source} has no feature columns. Keep at least one.")
+            raise InputError(
+                f"{source} has no feature columns: {listing(frame.columns)} are the target, ids "
+                "or dropped. Keep at least one; a first column of unique codes counts as an id."
+            )
         schema = Schema(source, columns=[*frame.columns], left_out=[*dict.fromkeys(left_out)])
         return _built(features, {role: frame[n] for role, n in names.items()}, schema, task)
 
@@ -108,7 +112,7 @@ class Dataset:
         task: str | None = None,
         **roles: str | None,
     ) -> "Dataset":
-        """As `from_frame`. In a file with no header, columns are positions: 0, 1, ... or -1.
+        """As `from_frame`. Columns may also be given by position: 0, 1, ... or -1.
 
         An svmlight file has its labels in front, so `target` only names them.
         """
@@ -128,9 +132,10 @@ class Dataset:
             )
         if target is None:
             raise InputError(f"Name the column of {path} to predict, with --target.")
-        width = 0 if file.header else len(file.columns)
+        width = len(file.columns)
         places = {str(place): file.columns[place] for place in range(-width, width)}
-        if width and str(target) not in places:
+        places |= {name: name for name in file.columns}
+        if not file.header and str(target) not in places:
             raise InputError(
                 f"{path} has no column {str(target)!r}: no header was found that names all its "
                 f"{width} columns. Add one, or give the target's position, from 0 or as -1."
@@ -139,10 +144,13 @@ class Dataset:
         names = {role: places.get(str(name), name) for role, name in names.items()}
         drop = [places.get(str(name), name) for name in ([drop] if isinstance(drop, str) else drop)]
         labels = [require_column(names["target"], file.columns, "the target", str(path))]
-        text, notes = filter(None, [find_column(names["id"] or "id", file.columns)]), list[str]()
-        frame = file.read([*text], labels, notes=notes)
+        text = (find_column(n, file.columns) for n in (names["id"] or "id", names.get("group")))
+        notes: list[str] = []
+        frame = file.read([*filter(None, text)], labels, notes=notes)
+        marks, frame.attrs = frame.attrs if isinstance(file, DelimitedFile) else {}, {}
         dataset = cls.from_frame(frame, drop=drop, task=task, source=str(path), **names)
-        return replace(dataset, notes=notes + dataset.notes)
+        schema = replace(dataset.schema, marks=marks)
+        return replace(dataset, schema=schema, notes=notes + dataset.notes)
 
     @classmethod
     def from_arrays(

@@ -12,9 +12,14 @@ from stackdist.tables.cells import GAPS_AMONG_NUMBERS
 _PARTS = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)(T|\b)"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = re.compile(
-    rf"\d{{4}}([-/.]\d\d?[-/.]\d|-\d\d$)|{_PARTS}|"
+    rf"\d{{4}}([-/.]\d\d?[-/.]\d|-\d\d$)|\d\d?/\d{{4}}$|{_PARTS}|"
     rf"([a-z]+,? )?(\d\d?[a-z.]*[- /]?)?{_MONTH}[- /,]*\d",
     re.IGNORECASE,
+)
+# pandas would take Jan-14 for a day, and read the others a cell at a time.
+_UNGUESSED = (
+    *("%b-%y", "%b %y", "%m/%d/%y", "%m/%d/%y %H:%M", "%m/%d/%y %H:%M:%S"),
+    *("%m/%d/%Y %I:%M %p", "%m/%d/%Y %I:%M:%S %p"),
 )
 
 
@@ -56,13 +61,14 @@ def parse_dates(column: pd.Series, day_first: bool | None) -> pd.Series:
     cells = cells.str.replace(_PARTS, r"\3/\1/\4\5" if day_first else r"\1/\3/\4\5", regex=True)
     cells = cells.where(cells.str.match(_DATE.pattern, case=False))
     dates = pd.Series(pd.NaT, cells.index, "datetime64[us, UTC]")
-    for attempt in ("ISO8601", None, "mixed"):
+    for attempt in ("ISO8601", *_UNGUESSED, None, "mixed"):
         if (left := cells[dates.isna()].dropna()).empty:
             break
         with warnings.catch_warnings(action="ignore"):
             if spelling := attempt or guess_datetime_format(left.iloc[0]):
-                found = pd.to_datetime(left, format=spelling, errors="coerce", utc=True)
-                dates[left.index] = found.dt.as_unit("us")
+                if attempt in _UNGUESSED and _parsed(left[:20], spelling).isna().all():
+                    continue
+                dates[left.index] = _parsed(left, spelling)
     values = dates.dt.tz_localize(None).array.take(codes, allow_fill=True)
     return pd.Series(values, column.index, name=column.name)
 
@@ -70,6 +76,11 @@ def parse_dates(column: pd.Series, day_first: bool | None) -> pd.Series:
 def not_dates(column: pd.Series, dates: pd.Series) -> pd.Series:
     """Where a column has something that is neither a date nor a gap."""
     return dates.isna() & column.notna() & ~column.isin(["", *GAPS_AMONG_NUMBERS])
+
+
+def _parsed(cells: pd.Series, spelling: str) -> pd.Series:
+    dates = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True).dt.as_unit("us")
+    return dates.where(dates.dt.year > 1)  # A cell with no year is given year 1.
 
 
 def _distinct(column: pd.Series) -> pd.Series:

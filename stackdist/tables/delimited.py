@@ -1,35 +1,25 @@
-"""Delimited text as a DataFrame. DuckDB finds the dialect; Arrow parses, refusing ragged rows."""
+"""The rows of a delimited file, as a DataFrame. Arrow parses them, and refuses ragged ones."""
 
-import csv
-import io
-import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import islice
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from stackdist.errors import InputError, listing
 from stackdist.tables import cells, margins
-from stackdist.tables.columns import check_names, folded, is_unnamed
-from stackdist.tables.streams import HEAD_BYTES, head, reading, unpacked
+from stackdist.tables.columns import is_unnamed
+from stackdist.tables.streams import HEAD_BYTES, reading
 
-MOST_TITLE_LINES = 20
-WHITESPACE = "whitespace"
-_UNIT = "\x1f"  # Stands in for a separator that Arrow cannot take.
-_REMEDY = (
+MOST_REMARKS = 20
+REMEDY = (
     "Save it as CSV in the UTF-8 encoding with the same number of fields in every row, or name "
     "its separator with --sep."
 )
-_SNIFF = """select Delimiter, Quote, SkipRows, HasHeader, len(Columns) from sniff_csv(
-    $path, sample_size = 2048, comment = '', strict_mode = false, ignore_errors = $lenient,
-    nullstr = $gaps, auto_type_candidates = ['DOUBLE', 'VARCHAR'] {})"""
 _NUMBERS = (pa.int64(), pa.float64())
 
 
@@ -51,18 +41,33 @@ class DelimitedFile:
         labels: Collection[str] = (),
         keep_empty: bool = False,
         notes: list[str] | None = None,
+        marks: Mapping[str, str] | None = None,
+        careful: bool = False,
     ) -> pd.DataFrame:
         """Columns of numbers or of text. `text` and `labels` stay as typed: `007` is not 7.
 
-        Lines that are left out as not being data are named in `notes`.
+        Lines that are left out as not being data are named in `notes`. If `careful`, a last row
+        must show that by more than a word. `marks` is the usual decimal mark for each delimiter;
+        the result's `attrs` has this file's.
         """
-        left_out: list[str] = []
-        with reading(self.path, _REMEDY):
-            table = self._table({*text}, {*labels}, left_out)
+        left_out, usual = list[str](), (marks or {}).get(self.delimiter)
+        with reading(self.path, REMEDY):
+            table = self._table({*text}, {*labels}, usual, left_out)
+            if (row := _swallowing_row(table, self.delimiter)) is not None:
+                if self.quote != '"':  # They were apostrophes.
+                    return replace(self, quote='"').read(
+                        text, labels, keep_empty, notes, marks, careful
+                    )
+                raise InputError(
+                    f"Row {row + 1} of {self.path} opens a quote that it does not close, so the "
+                    "rows after it would be read as part of one cell. Remove that quote."
+                )
+            table = margins.without_headers(table, self.header or [])
+            table = margins.without_footer(table, left_out, careful)
             table = table if keep_empty else margins.without_empty_rows(table)
             if not table.num_rows:
                 raise InputError(f"{self.path} has no rows. Check that it was saved whole.")
-            table = cells.typed(table, text, labels, self.delimiter, str(self.path))
+            table, mark = cells.typed(table, text, labels, self.delimiter, usual, str(self.path))
         blank = [n for n in self.columns if is_unnamed(n) and table[n].null_count == len(table)]
         table = table.drop_columns(blank)
         frame = table.to_pandas(split_blocks=True, self_destruct=True)
@@ -70,9 +75,12 @@ class DelimitedFile:
         if left_out and notes is not None:
             shown = listing([line[:40] for line in left_out], 3)
             notes.append(f"Left out of {self.path} as totals or remarks: {shown}.")
+        frame.attrs = {self.delimiter: mark} if mark else {}
         return frame
 
-    def _table(self, text: set[str], labels: set[str], left_out: list[str]) -> pa.Table:
+    def _table(
+        self, text: set[str], labels: set[str], usual: str | None, left_out: list[str]
+    ) -> pa.Table:
         """Types come from the first block: to infer them, Arrow would keep every block's text."""
         with self.stream() as file, pa.csv.open_csv(file, *self._options({}, [], False)) as top:
             numbers = {each.name: each.type for each in top.schema if each.type in _NUMBERS}
@@ -82,11 +90,11 @@ class DelimitedFile:
             table = self._parsed(types | numbers, left_out)
         except pa.ArrowInvalid:  # Such as a fraction or a word, far down a column of integers.
             table = self._parsed({n: t for n, t in types.items() if n not in numbers}, left_out)
-        if pa.float64() in table.schema.types and any(
-            _has_decimal_commas(table[name]) for name in self.columns if name not in text
-        ):
-            table = self._parsed(types, left_out)  # Its points may separate thousands.
-        return margins.without_footer(margins.without_headers(table, self.header or []), left_out)
+        commas = (_has_decimal_commas(table[name]) for name in self.columns if name not in text)
+        points = self.delimiter != "," and pa.float64() in table.schema.types
+        if points and (usual == "," or any(commas)):
+            return self._parsed(types, left_out)  # Its points may separate thousands.
+        return table
 
     def _parsed(self, types: dict[str, Any], left_out: list[str]) -> pa.Table:
         left_out.clear()
@@ -98,7 +106,7 @@ class DelimitedFile:
         def ragged(row: Any) -> str:
             if not row.text.strip(f" \t\x1a{self.delimiter}"):
                 return "skip"
-            if len(left_out) >= MOST_TITLE_LINES or not margins.is_remark(row.text, self.delimiter):
+            if len(left_out) >= MOST_REMARKS or not margins.is_remark(row.text, self.delimiter):
                 return "error"
             left_out.append(row.text)
             return "skip"
@@ -114,6 +122,7 @@ class DelimitedFile:
                 delimiter=self.delimiter,
                 quote_char=self.quote,
                 newlines_in_values=True,
+                ignore_empty_lines=len(self.columns) > 1,
                 invalid_row_handler=ragged,
             ),
             pa.csv.ConvertOptions(
@@ -122,98 +131,30 @@ class DelimitedFile:
         )
 
 
-def open_delimited(
-    path: Path, sep: str | None, expect: Collection[str] | None, content: bytes | None = None
-) -> DelimitedFile:
-    """Look at the top of a file, or of `content` that stands for it."""
-    with reading(path, _REMEDY, csv.Error):
-        sep = {r"\t": "\t", "tab": "\t"}.get(sep or "", sep and (sep.strip(" ") or sep))
-        if sep and len(sep.encode()) > 1:
-            content, sep = _separated(path, sep), _UNIT
-        stream = partial(unpacked, path) if content is None else partial(pa.BufferReader, content)
-        with stream() as file:
-            top = head(file)
-        if not (text := top.decode("utf-8-sig")).strip():
-            raise InputError(f"{path} is empty. Check that it was saved whole.")
-        delimiter, quote, skip, has_header = _dialect(path, top, sep or None)
-        lines = islice(io.StringIO(text, newline=""), skip, None)
-        reader = csv.reader(lines, delimiter=delimiter, quotechar=quote)
-        rows = [
-            ([cell.strip() for cell in row], skip + reader.line_num)
-            for row in islice(reader, 2 * MOST_TITLE_LINES)
-            if "".join(row).strip()
-        ]
-    if not rows:
-        raise InputError(f"{path} has no rows. Check that it was saved whole.")
-    place = _header_place([row for row, _ in rows], has_header, expect)
-    names, below = rows[place or 0]
-    dialect = stream, delimiter, quote
-    if place is not None:
-        if not any(map(str.strip, islice(io.StringIO(text, newline=""), below, None))):
-            raise InputError(f"{path} has no rows. Check that it was saved whole.")
-        columns = [name or f"Unnamed: {i}" for i, name in enumerate(names)]
-        check_names(columns, str(path))
-        return DelimitedFile(path, columns, names, *dialect, below)
-    if skip and re.match(r'["\s]*[-+.]?\d', text):
-        raise InputError(
-            f"{path} starts with numbers, but its first line has another number of fields "
-            f"than the {len(names)} below. Complete that line, or remove it if it is a title."
-        )
-    return DelimitedFile(path, [*map(str, range(len(names)))], None, *dialect, skip)
-
-
-def _header_place(
-    rows: list[list[str]], looks_so: bool, expect: Collection[str] | None
-) -> int | None:
-    """The row that holds a name that we look for. There is none if we look for positions."""
-    positions = {name for name in expect or () if name.lstrip("-").isdigit()}
-    wanted = {folded(name) for name in set(expect or ()) - positions}
-    found = [len(wanted & set(map(folded, row))) for row in rows[: 1 if positions else None]]
-    # A spreadsheet pads its title lines with separators, so they look like rows.
-    titles = [len(row) > 1 and not any(row[1:]) for row in rows]
-    first = titles.index(False) if looks_so and False in titles else 0
-    if max(found) and (looks_so or found[0]):
-        return found.index(max(found), first if max(found[first:], default=0) == max(found) else 0)
-    numbered = len(rows[0]) > 3 and rows[0] == [*map(str, range(len(rows[0])))]
-    if expect is None or numbered or (looks_so and (not positions or positions & {*rows[first]})):
-        return first
+def _swallowing_row(table: pa.Table, delimiter: str) -> int | None:
+    """The first of a column whose cells of several lines all hold what look like whole rows."""
+    width = table.num_columns
+    for place, column in enumerate(table.columns if width > 1 else ()):
+        if (
+            pa.types.is_string(column.type)
+            and pc.any(tall := pc.match_substring(column, "\n")).as_py()
+        ):
+            shapes = [
+                [line.count(delimiter) for line in cell.splitlines()]
+                for cell in column.filter(tall)[:100].to_pylist()
+            ]
+            if all(_like_rows(counts, place, width) for counts in shapes):
+                return pc.index(tall, True).as_py()
     return None
 
 
-@lru_cache(maxsize=2)
-def _dialect(path: Path, top: bytes, sep: str | None) -> tuple[str, str, int, bool]:
-    """The delimiter, the quote, how many title lines to skip, and whether a header follows."""
-    import duckdb  # The estimators read no files, and should not wait for it.
-
-    query = _SNIFF.format(", delim = $sep" if sep else "")
-    with (
-        NamedTemporaryFile(prefix="stackdist-", suffix=".txt") as sample,
-        reading(path, _REMEDY, duckdb.Error),
-        duckdb.connect(config={"autoinstall_known_extensions": False}) as db,
-    ):
-        Path(sample.name).write_bytes(top)
-        given = {"path": sample.name, "gaps": [*cells.GAPS, *cells.GAPS_AMONG_NUMBERS]}
-        given |= {"sep": sep} if sep else {}
-        # One ragged row makes a table look like a single column. The lenient answer lets Arrow
-        # name that row, but would take a title line for the table.
-        for lenient in (False, True):
-            found = db.execute(query, given | {"lenient": lenient}).fetchall()[0]
-            delimiter, quote, skip, header, width = found
-            if width > 1:
-                break
-    return delimiter, quote if len(quote) == 1 else '"', skip, header
-
-
-def _separated(path: Path, sep: str) -> bytes:
-    """The file with one character for each separator outside quotes."""
-    with unpacked(path) as file:
-        content = file.read()
-    between = re.escape(sep.encode())
-    if sep == WHITESPACE:
-        content, between = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)", b"", content), rb"[ \t]+"
-    parts = content.split(b'"')
-    parts[::2] = [re.sub(between, _UNIT.encode(), part) for part in parts[::2]]
-    return b'"'.join(parts)
+def _like_rows(counts: list[int], place: int, width: int) -> bool:
+    """`counts` has the delimiters on each line of a cell."""
+    first, *between, last = counts
+    whole = sum(count == width - 1 for count in between)
+    if whole >= max(3, 0.8 * len(between)):
+        return True
+    return width > 2 and whole == len(between) and first + place == width - 1 and last >= place
 
 
 def _has_decimal_commas(column: pa.ChunkedArray) -> bool:

@@ -120,9 +120,18 @@ class Folds:
             ) from error
 
 
-def checked(pairs: Iterable[tuple[Any, Any]], n_rows: int, rule: Rule) -> Splits:
-    """Refuses folds that leak, and raises ValueError for what are not folds at all."""
-    if not (splits := tuple((_indices(a, n_rows), _indices(b, n_rows)) for a, b in pairs)):
+def checked(
+    pairs: Iterable[tuple[Any, Any]], n_rows: int, rule: Rule, resampled: bool = False
+) -> Splits:
+    """Refuses folds that leak, and raises ValueError for what are not folds at all.
+
+    If `resampled`, a fold may train on a row several times.
+    """
+    if not (
+        splits := tuple(
+            (_indices(a, n_rows, resampled), _indices(b, n_rows, False)) for a, b in pairs
+        )
+    ):
         raise ValueError("it gives no folds")
     for number, (train, valid) in enumerate(splits, 1):
         if np.isin(valid, train).any():
@@ -132,8 +141,8 @@ def checked(pairs: Iterable[tuple[Any, Any]], n_rows: int, rule: Rule) -> Splits
             )
         if fault := rule.fault(train, valid):
             raise InputError(
-                f"The folds contradict --group or --time: fold {number} {fault}. Give only a "
-                "number of folds, or a splitter such as GroupKFold or TimeSeriesSplit."
+                f"The folds contradict the groups or the time order: fold {number} {fault}. Give "
+                "only a number of folds, or a splitter such as GroupKFold or TimeSeriesSplit."
             )
     return splits
 
@@ -187,10 +196,14 @@ def _forwards(pairs: Iterable[tuple[Any, Any]], times: np.ndarray) -> list[tuple
     return [(train, valid) for train, valid in pairs if train.size]
 
 
-def _indices(rows: Any, n_rows: int) -> np.ndarray:
+def _indices(rows: Any, n_rows: int, repeats: bool) -> np.ndarray:
     rows = np.asarray(rows)
     if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
         raise ValueError("a fold must be a list of row numbers, and not an empty one")
-    if rows.min() < 0 or rows.max() >= n_rows or np.bincount(rows.astype(np.int64)).max() > 1:
+    if (
+        rows.min() < 0
+        or rows.max() >= n_rows
+        or (not repeats and np.bincount(rows.astype(np.int64)).max() > 1)
+    ):
         raise ValueError(f"a fold must name rows from 0 to {n_rows - 1}, each at most once")
     return rows.astype(np.int64)

@@ -24,8 +24,12 @@ def empty_in_test(train: Features, test: Features) -> list[str]:
     """Columns that the test rows lack, where that is no accident of there being few rows."""
     if sparse.issparse(train):
         return []
-    empty = [n for n, column in test.items() if pd.isna(column.iloc[0]) and column.isna().all()]
-    return [n for n in empty if max(train[n].isna().mean(), 0.05) ** len(test) < 1e-4]
+    empty = [n for n, column in test.items() if _blank(column[:1]).all() and _blank(column).all()]
+    return [n for n in empty if max(_blank(train[n]).mean(), 0.05) ** len(test) < 1e-4]
+
+
+def _blank(column: pd.Series) -> pd.Series:
+    return column.isna() | (column.dtype.kind == "O" and column.isin(["", "NA", "N/A", "?"]))
 
 
 def without_empty(dataset: Dataset, test: TestTable, notes: list[str]) -> tuple[Dataset, TestTable]:

@@ -32,19 +32,30 @@ def without_empty_rows(table: pa.Table) -> pa.Table:
 def without_headers(table: pa.Table, header: list[str]) -> pa.Table:
     """Files that were joined end to end repeat theirs."""
     named = [(table[i], name) for i, name in enumerate(header) if name]
-    if len(named) < 2 or not all(pa.types.is_string(column.type) for column, _ in named):
-        return table
-    same = reduce(pc.and_, (pc.equal(column, name).fill_null(False) for column, name in named))
-    return table.filter(pc.invert(same))
+    rows = None
+    for column, name in sorted(named, key=lambda pair: not pa.types.is_string(pair[0].type)):
+        cell = (
+            pa.array([name]) if pa.types.is_string(column.type) else plain_numbers(pa.array([name]))
+        )
+        if cell is None or pa.types.is_null(column.type):
+            return table
+        same = pc.equal(column, cell[0]).fill_null(False)
+        if not pc.any(rows := same if rows is None else pc.and_(rows, same)).as_py():
+            return table
+    words = len(named) > 1 and any(plain_numbers(pa.array([name])) is None for _, name in named)
+    return table.filter(pc.invert(rows)) if words else table
 
 
-def without_footer(table: pa.Table, left_out: list[str]) -> pa.Table:
-    """What is cut off is added to `left_out`."""
+def without_footer(table: pa.Table, left_out: list[str], careful: bool) -> pa.Table:
+    """What is cut off is added to `left_out`. If `careful`, a label is not enough."""
     end = table.num_rows
     for row in range(end - 1, max(0, end - 1 - MOST_FOOTER_ROWS), -1):
         cells = [column[row].as_py() for column in table.columns]
         if filled := [str(cell) for cell in cells if cell is not None]:
-            if not (_is_labelled(table[:row], cells) or _is_sum(table[:row], cells)):
+            labelled, sums = _is_labelled(table[:row], cells), _sums(table[:row], cells)
+            if labelled and careful:
+                labelled = sums > 0 or _is_stranger(table[:row], cells)
+            if not (labelled or sums > 1 or sums == len(filled)):
                 break
             left_out.append(" ".join(filled))
             end = row
@@ -61,8 +72,16 @@ def _is_labelled(above: pa.Table, cells: list) -> bool:
     return bool(_TOTAL.fullmatch(label)) and figures and pc.index(above[place], label).as_py() < 0
 
 
-def _is_sum(above: pa.Table, cells: list) -> bool:
-    """A total with no label: every number in it is the sum of its column."""
+def _is_stranger(above: pa.Table, cells: list) -> bool:
+    """Whether it starts with words, or with a gap, below a first column of codes or numbers."""
+    first = above[0].drop_null().cast(pa.string())
+    return pc.all(pc.match_substring_regex(first, r"^\S*\d\S*$")).as_py() and not isinstance(
+        cells[0], int | float
+    )
+
+
+def _sums(above: pa.Table, cells: list) -> int:
+    """How many of its numbers are their column's sum; none, if any is not."""
     sums = 0
     for column, cell in zip(above.columns, cells, strict=True):
         if isinstance(cell, str):
@@ -70,6 +89,6 @@ def _is_sum(above: pa.Table, cells: list) -> bool:
             cell, column = cell and cell[0].as_py(), cell and plain_numbers(column)
         if isinstance(cell, int | float) and column is not None and column.null_count < len(column):
             if not math.isclose(pc.sum(column).as_py(), cell, rel_tol=1e-4):
-                return False
+                return 0
             sums += pc.sum(pc.not_equal(column.cast(pa.float64(), safe=False), 0)).as_py() > 4
-    return sums > 1 or (sums == 1 and sum(cell is not None for cell in cells) == 1)
+    return sums

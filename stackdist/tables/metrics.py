@@ -57,7 +57,7 @@ class Metric:
         with warnings.catch_warnings(action="ignore"):
             try:
                 return float(self.measure(y, answers, weights))
-            except (ValueError, ZeroDivisionError):
+            except Exception:  # The user's function may raise anything.
                 return np.nan
 
     def loss(self, y: np.ndarray, answers: np.ndarray, weights: Any = None) -> float:

@@ -47,7 +47,10 @@ def new_rows(
     """`rows` is a file, a DataFrame or an array. `id` may name a column that only they have."""
     source, notes = "the test table", list[str]()
     if isinstance(rows, str | Path):
-        source, file = str(rows), open_any(rows, sep, expect=schema.columns)
+        source, file = (
+            str(rows),
+            open_any(rows, sep, [n for n in schema.columns if n != schema.target]),
+        )
         if isinstance(file, SvmlightFile):
             return _from_svmlight(schema, file)
         rows = _read(schema, file, id or schema.id, notes)
@@ -95,7 +98,7 @@ def _read(
     id, target = find_column(id or "id", file.columns), find_column(schema.target, file.columns)
     text = [find_column(n, file.columns) for n, k in schema.kinds.items() if k in ("text", "date")]
     typed = [*filter(None, [id, *text])], [*filter(None, [target])]
-    frame = file.read(*typed, keep_empty=id is None, notes=notes)
+    frame = file.read(*typed, keep_empty=id is None, notes=notes, marks=schema.marks, careful=True)
     if isinstance(file, DelimitedFile) and id is None and (empty := frame.isna().all(axis=1)).any():
         raise InputError(
             f"Rows {row_numbers(empty)} of {file.path} are empty, and with no id it is unclear "

@@ -17,12 +17,13 @@ from scipy import sparse
 
 from stackdist.errors import InputError, listing
 from stackdist.tables.columns import check_names, folded
-from stackdist.tables.delimited import MOST_TITLE_LINES, DelimitedFile, open_delimited
+from stackdist.tables.delimited import DelimitedFile
+from stackdist.tables.dialects import MOST_TITLE_LINES, open_delimited
 from stackdist.tables.features import as_frame, as_sparse
 from stackdist.tables.streams import reading, suffix, unpacked
 
 _PARQUET_REMEDY = "Check that it is a Parquet file, and was saved whole."
-_SVMLIGHT_LINE = re.compile(rb"^[-+.\d][^\s:,;]*([ \t]+(\d+|qid):[-+.\deE]+)+\s*(#.*)?$", re.M)
+_SVMLIGHT_LINE = re.compile(rb"[-+.\deE]+([ \t]+(\d+|qid):\S*)*")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def open_any(
     with reading(path, "Check that it was saved whole."), unpacked(path) as file:
         top = file.read(1 << 16)
     top = top[: top.rfind(b"\n") + 1] or top.rpartition(b" ")[0]
-    svmlight = suffix(path) in (".svm", ".svmlight", ".libsvm") or _SVMLIGHT_LINE.search(top)
+    svmlight = suffix(path) in (".svm", ".svmlight", ".libsvm") or _is_svmlight(top)
     return SvmlightFile(path) if svmlight and not sep else open_delimited(path, sep, expect)
 
 
@@ -82,6 +83,11 @@ def open_table(
     if isinstance(file := open_any(path, sep, expect), SvmlightFile):
         raise InputError(f"{path} is in svmlight format, which has no column names. Give a CSV.")
     return file
+
+
+def _is_svmlight(top: bytes) -> bool:
+    lines = [line for each in top.splitlines() if (line := each.partition(b"#")[0].strip())]
+    return all(map(_SVMLIGHT_LINE.fullmatch, lines)) and any(b":" in line for line in lines)
 
 
 def _parquet(path: Path) -> ParquetFile:

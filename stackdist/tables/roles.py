@@ -9,11 +9,12 @@ from stackdist.tables.dates import day_first, looks_like_dates, not_dates, parse
 
 
 def group_codes(column: pd.Series, source: str) -> np.ndarray:
-    """Spellings that differ only in letter case are one group: to part them could leak."""
+    """Spellings such as `Ann` and `ann`, or `7` and `7.0`, are one group, to be safe."""
     check_filled(column, "group", source, "Give every row a group, its own if it has none.")
     codes, names = pd.factorize(column)
     if column.dtype.kind not in "biufM":
-        codes = pd.factorize(names.map(folded))[0][codes]
+        plain = names.map(folded).str.replace(r"^0*(\d+?)(\.0+)?$", r"\1", regex=True)
+        codes = pd.factorize(plain)[0][codes]
     return codes
 
 
@@ -29,6 +30,10 @@ def time_ranks(column: pd.Series, source: str) -> np.ndarray:
                 f"is neither a number nor a date (rows {row_numbers(odd)}). Save dates as "
                 "2024-12-31."
             )
+    elif values.dtype.kind == "f" and values.between(1, 13).all():
+        years = (values % 1 * 10_000).round(6)  # 03.2014 is a month, and reads as a number.
+        if years.isin(range(1900, 2100)).all():
+            values = years * 12 + values // 1
     check_filled(values, "time", source, "Give every row a time, or remove those rows.")
     return pd.factorize(values, sort=True)[0]
 

@@ -1,5 +1,6 @@
 """A submission's form, from a sample submission and, where that leaves it open, the metric."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Wish:
 
 def sample_id(like: str | Path, target: str | None) -> str | None:
     """A sample's id column is its first, or its second if the first is the target."""
-    names = [name for name in open_table(like).columns if not is_unnamed(name)]
+    names = _names(open_table(like).columns)
     return None if len(names) < 2 else names[folded(names[0]) == folded(target)]
 
 
@@ -57,12 +58,14 @@ def submission_form(
         kind = "values" if classes is None else "probabilities"
         return Form(kind, test.ids, np.arange(len(test)), columns, classes, least=least)
     file, id = open_table(like), sample_id(like, schema.target)
-    names = [name for name in file.columns if not is_unnamed(name)]
+    names = _names(file.columns)
     if classes is not None and class_columns(names, classes) is not None:
         id = None
     headers = [name for name in names if name != id]
     sample = file.read([id] if id else [], headers if len(headers) == 1 else [], keep_empty=not id)
     kind, columns, k = _kind(sample[headers], classes, wish, str(like))
+    if kind == "flags":
+        kind, classes = "labels", np.arange(2)
     ids = None if id is None else sample[id]
     if ids is not None and kind in ("labels", "ranked") and not ids.is_unique:
         check_filled(ids, "id", str(like), "Give every row an id.")
@@ -71,6 +74,12 @@ def submission_form(
     ids = None if ids is None else checked_ids(ids, str(like))
     rows, k = _rows(ids, len(sample), test, str(like)), min(k, len(schema.prediction_columns))
     return Form(kind, ids, rows, columns, classes, k, names.index(id) if id else 0, least)
+
+
+def _names(columns: list[str]) -> list[str]:
+    """A first column with no name is the id, if there is no other."""
+    named = [name for name in columns if not is_unnamed(name)]
+    return [columns[0], *named] if len(named) == 1 and is_unnamed(columns[0]) else named
 
 
 def _kind(
@@ -91,8 +100,13 @@ def _kind(
     if classes is None:
         return "values", {headers[0]: 0}, 1
     kind, k = _one_column(sample[headers[0]].dropna(), classes, wish, like)
-    named = class_position(headers[0], classes)
+    named = _class_named(headers[0], classes)
     return kind, {headers[0]: 1 if named is None else named}, k
+
+
+def _class_named(header: str, classes: np.ndarray) -> int | None:
+    """The class of a column such as `yes` or `prob_yes`."""
+    return class_position(re.sub(r"(?i)^p(rob(a|ability)?|red)?[ _.]", "", header), classes)
 
 
 def _one_column(column: pd.Series, classes: np.ndarray, wish: Wish, like: str) -> tuple[str, int]:
@@ -107,9 +121,11 @@ def _one_column(column: pd.Series, classes: np.ndarray, wish: Wish, like: str) -
     fractions = bool(strangers) and shares and (numbers % 1).any()
     if len(classes) == 2 and shares:
         # Both 0 and 1 look like labels. A constant is a placeholder for anything.
-        labels = wish.needs == "labels" if wish.needs else len(cells) == 2 and not strangers
-        if fractions or class_position(column.name, classes) is not None or not labels:
+        labels = wish.needs == "labels" if wish.needs else len(cells) == 2
+        if fractions or _class_named(str(column.name), classes) is not None or not labels:
             return "probability", 1
+        if len(strangers) == 2:  # It has 0 and 1 for classes such as no and yes.
+            return "flags", 1
     elif fractions or (len(strangers) == len(cells) > 1):
         raise InputError(
             f"Column {column.name!r} of {like} holds {listing(strangers, 3)}, and the classes are "

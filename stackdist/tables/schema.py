@@ -28,6 +28,7 @@ class Schema:
     # Each feature's: "number", "blank", "text", "date" (as text), "datetime" or "other".
     kinds: dict[str, str] = field(default_factory=dict)
     day_first: dict[str, bool | None] = field(default_factory=dict)  # for each of kind "date"
+    marks: dict[str, str] = field(default_factory=dict)  # its file's delimiter -> decimal mark
     sparse_width: int | None = None
     first_index: int | None = None  # an svmlight file's
 
@@ -48,14 +49,14 @@ class Schema:
         check_finite(frame, self.source)
         kinds, days = {}, {}
         for name, column in frame.items():
-            kinds[name] = _kind(column)
+            kinds[name] = _kind(column, self.source)
             if kinds[name] in ("text", "other") and looks_like_dates(column):
                 first = day_first(column, self.source)
                 if not (odd := not_dates(column, parse_dates(column, first))).any():
                     kinds[name], days[name] = "date", first
                     continue
                 notes.append(f"In {self.source}, {first_text(column, odd)}, so it is not dates.")
-            elif kinds[name] == "text" and _mostly_numbers(column):
+            elif isinstance(column.dtype, pd.StringDtype) and _mostly_numbers(column):
                 notes.append(f"In {self.source}, {first_text(column)}, so it is read as text.")
         return replace(self, kinds=kinds, day_first=days)
 
@@ -120,14 +121,21 @@ class Schema:
         return column.astype("str") if first in (None, usual) else dates.astype("str")
 
 
-def _kind(column: pd.Series) -> str:
+def _kind(column: pd.Series, source: str) -> str:
     if column.dtype.kind in "biuf":
         return "blank" if pd.isna(column.iloc[0]) and column.isna().all() else "number"
     if column.dtype.kind == "M":
         return "datetime"
-    return "text" if isinstance(column.dtype, pd.StringDtype) else "other"
+    cells = column.dropna()
+    if any(isinstance(cell, bytes | list | dict | set | np.ndarray) for cell in cells[:1]):
+        raise InputError(
+            f"Column {column.name!r} of {source} holds a {type(cells.iloc[0]).__name__} in each "
+            "cell. Spread it over columns of numbers or text, or leave it out with --drop."
+        )
+    levels = getattr(column.dtype, "categories", cells)
+    return "text" if pd.api.types.infer_dtype(levels) == "string" else "other"
 
 
 def _mostly_numbers(column: pd.Series) -> bool:
-    numbers = pd.to_numeric(column.iloc[:2000].dropna(), errors="coerce")
+    numbers = pd.to_numeric(column.iloc[:2000].dropna().astype("str"), errors="coerce")
     return numbers.notna().mean() >= _MOSTLY and numbers_in(column) is None

@@ -23,7 +23,8 @@ class Adapted:
     one_column: bool = False  # whether it takes only the second class's probability
 
     def __call__(self, y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
-        weighted = {} if weights is None else {"sample_weight": weights}
+        asks = weights is not None or "sample_weight" in _needed(self.function)
+        weighted = {"sample_weight": weights} if asks else {}
         if self.classes is not None:
             y = self.classes[y]
             if self.needs == "labels":
@@ -78,11 +79,15 @@ def _ways(function: Callable[..., float], classes: np.ndarray | None) -> Iterato
 
 def _is_scorer(function: Callable[..., float]) -> bool:
     """A scorer takes an estimator, X and y."""
+    return len({*_needed(function)} - {"sample_weight"}) == 3
+
+
+def _needed(function: Callable[..., float]) -> list[str]:
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return False
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 3
+        return []
+    return [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
 
 
 class _Values(RegressorMixin, BaseEstimator):

@@ -14,7 +14,15 @@ from stackdist.errors import InputError, cause, listing
 
 HEAD_BYTES = 4 << 20  # Also the longest row that can be read.
 _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_FAULTS = (OSError, EOFError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_FAULTS = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def suffix(path: Path) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from stackdist.errors import InputError
+from stackdist.tables.columns import is_unnamed
 from stackdist.tables.decisions import Decision
 from stackdist.tables.files import replacing
 
@@ -49,7 +50,8 @@ class Form:
         table = pd.DataFrame(self._cells(predictions[self.rows], decision), columns=[*self.columns])
         if self.ids is not None:
             ids = self.ids.to_numpy().repeat(len(table) // len(self.ids))
-            table.insert(self.id_place, self.ids.name, ids, allow_duplicates=True)
+            name = "" if is_unnamed(str(self.ids.name)) else self.ids.name
+            table.insert(self.id_place, name, ids, allow_duplicates=True)
         with replacing(path.resolve()) as draft:
             if path.suffix.lower() in (".parquet", ".pq"):
                 table.to_parquet(draft, index=False)
@@ -79,8 +81,10 @@ def check_destination(path: Path | None, inputs: Iterable[Path]) -> None:
     folder = Path.cwd() if path is None else path.resolve().parent
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is not a folder that can be written to. Choose another --out.")
-    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"--out {path} names a workbook. Name a CSV, TSV or Parquet file.")
+    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zst"):
+        raise InputError(
+            f"--out {path} names a format that is only read. Name a CSV, TSV or Parquet file."
+        )
     if path is None or not path.exists():
         return
     if not path.is_file():

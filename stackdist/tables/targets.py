@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from stackdist.errors import InputError, listing, suggestion
+from stackdist.tables.cells import FEW_VALUES
 from stackdist.tables.columns import check_filled, first_text, numbers_in, row_numbers
 from stackdist.tables.labels import MOST_CLASSES, encode_classes, encode_known
 
 CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
-FEW_VALUES = 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
-from helpers import ValueSpy, note, sightings
+from helpers import ValueSpy, note, notes, sightings
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
@@ -72,14 +72,21 @@ def models(run, tmp_path, name):
     return {f: Entry(tmp_path / "store/entries" / e, "").model() for f, e in member["fits"].items()}
 
 
+def noting_folds(kind, folder):
+    class Noting(kind):
+        def fit(self, X, y):
+            if len(y) == 240:
+                note(folder, str([len(set(a % 20) & set(b % 20)) for a, b in self.cv]))
+            return super().fit(X, y)
+
+    return Noting()
+
+
 def test_our_own_calibration_keeps_the_groups(stack, train, tmp_path):
     data = Dataset.from_frame(train.assign(g=ROWS % 20), "target", group="g")
-    first = {"svm": Member(PairwiseSVC(), refit=True), "nb": GaussianNB()}
-    run = stack([first, {"top": Calibrated()}], data)
-    for name in ("svm", "top"):
-        splits = models(run, tmp_path, name)["-1"]["head"].cv
-        assert len(splits) == 5
-        assert not any(set(a % 20) & set(b % 20) for a, b in splits)
+    svm, top = (noting_folds(kind, str(tmp_path / "seen")) for kind in (PairwiseSVC, Calibrated))
+    stack([{"svm": Member(svm, refit=True), "nb": GaussianNB()}, {"top": top}], data)
+    assert notes("seen") == ["[0, 0, 0, 0, 0]"] * 2
 
 
 class StoppingSpy(XGBRegressor):
@@ -115,6 +122,8 @@ def test_early_stopping_never_sees_the_predicted_fold_and_keeps_the_groups(stack
     ("model", "message"),
     [
         (MLPRegressor(early_stopping=True), "sets rows aside at random"),
+        (GridSearchCV(MLPRegressor(), {"early_stopping": [True]}), "sets rows aside at random"),
+        (GridSearchCV(BaggingRegressor(), {"estimator": [RidgeCV()]}), "split already"),
         (BaggingRegressor(RidgeCV()), "RidgeCV splits rows that were split already"),
     ],
 )

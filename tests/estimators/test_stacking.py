@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, RepeatedKFo
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -121,7 +121,9 @@ def test_other_inputs_equal_scikit_learns():
 
 
 def test_lightgbm_and_catboost_are_members_like_any():
-    cat = CatBoostClassifier(iterations=5, verbose=False, allow_writing_files=False)
+    cat = CatBoostClassifier(
+        iterations=5, early_stopping_rounds=2, verbose=False, allow_writing_files=False
+    )
     members = [("l", LGBMClassifier(n_estimators=5, verbose=-1)), ("c", cat)]
     ours = StackingClassifier(members, store="store").fit(X, y)
     theirs = ensemble.StackingClassifier(members).fit(X, y)
@@ -205,3 +207,32 @@ def test_what_would_leak_or_be_ignored_is_refused_before_any_fit(options, fit, m
     with pytest.raises(InputError, match=message):
         StackingClassifier([("p", Probe("fits"))], **options).fit(X, y, **fit)
     assert not notes("fits")
+
+
+def test_equal_members_with_no_seed_stay_different_draws():
+    members = [(n, ensemble.GradientBoostingRegressor(n_estimators=3, subsample=0.5)) for n in "ab"]
+    stack = StackingRegressor(members, store="store")
+    first, again = (stack.fit(*VALUES).transform(VALUES[0]) for _ in range(2))
+    assert (first[:, 0] != first[:, 1]).any()
+    np.testing.assert_equal(again, first)
+
+
+def test_a_store_sees_into_cells_that_hold_arrays():
+    rows = np.zeros((150, 1100))
+    member = make_pipeline(FunctionTransformer(lambda X: np.stack(X["cell"])), Ridge())
+    stack = StackingRegressor(
+        [("m", member)], cv=KFold(2, shuffle=True, random_state=0), store="store"
+    )
+    stack.fit(pd.DataFrame({"cell": list(rows)}), ROWS)
+    rows[:, 500] = ROWS
+    assert stack.fit(X := pd.DataFrame({"cell": list(rows)}), ROWS).score(X, ROWS) > 0.99
+
+
+def test_a_search_routes_groups_to_the_stacks_own_folds():
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(StackingRegressor([("s", ValueSpy("seen"))]), {}, cv=GroupKFold(2))
+        search.set_params(refit=False).fit(X.assign(row=ROWS), ROWS, groups=ROWS % 15)
+    assert len(sightings("seen")) == 12
+    assert not any(
+        {r % 15 for r in s["fitted"]} & {r % 15 for r in s["asked"]} for s in sightings("seen")
+    )

@@ -84,3 +84,10 @@ def test_the_command_needs_no_cluster_and_not_the_users_files(files):
     printed = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
     assert json.loads(printed)["rows"] == 60
     assert Path("new.csv").read_text() == Path("run.csv").read_text()
+
+
+def test_a_stored_member_reads_the_columns_that_it_was_fitted_on(stack, train, test):
+    stack([{"knn": Member(KNeighborsClassifier(), columns=["x1", "x0"])}])
+    names = ["id", "x1", "x0"]
+    run = stack([{"old": Member(stored="*")}], train[[*names, "target"]], test=test[names])
+    pd.testing.assert_frame_equal(run.predict(test[names]), run.test_predictions())

@@ -43,3 +43,10 @@ def test_a_cell_that_is_no_date_is_named():
     assert "'soon' in row 3" in table(["2021-03-04", "2021-03-05", "soon", "2021-03-06"]).notes[0]
     with pytest.raises(InputError, match=r"holds 'soon', .* only dates \(rows 1\)"):
         new_rows(table(DAYS).schema, pd.DataFrame({"day": ["soon"]}))
+
+
+@pytest.mark.parametrize("spelling", ["%b-%y", "%m/%Y", "%m.%Y", "%Y-%m", "%B %Y"])
+def test_months_are_in_time_order(spelling):
+    months = pd.date_range("2014-01", periods=36, freq="MS").strftime(spelling)
+    data = Dataset.from_frame(pd.DataFrame({"m": months, "y": [0, 1] * 18}), "y", time="m")
+    assert data.rule.times.tolist() == list(range(36))

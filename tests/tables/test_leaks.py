@@ -49,4 +49,5 @@ def test_duplicates_are_counted_only_across_folds(form):
 def test_a_few_test_rows_may_lack_a_value_by_chance():
     test = MIXED.assign(size=np.nan)
     assert empty_in_test(MIXED, test) == ["size"]
+    assert empty_in_test(MIXED, MIXED.assign(day="NA")) == ["day"]
     assert empty_in_test(MIXED, test[:2]) == []

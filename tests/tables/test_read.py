@@ -220,3 +220,58 @@ def test_a_total_row_is_no_row_of_a_regression_and_is_named():
     data = read(f"x,label\n{rows}36,54\n")
     assert (len(data), data.y.max()) == (8, 12)
     assert "'36 54'" in data.notes[0]
+
+
+def titles(**special):
+    return "id,title,label\n" + "".join(
+        f"{i},{special.get(f'row{i}', 'plain words')},{i % 2}\n" for i in range(200)
+    )
+
+
+def test_quotes_swallow_no_rows():
+    assert len(read(titles(row3="'Til Death", row50="Breakin'"))) == 200
+    assert len(read(titles(row3='"two\nlines, one cell"'))) == 200
+    for stray in ({"row3": '"Great', "row4": '12" pizza'}, {"row3": '"Great', "row9": 'end"'}):
+        with pytest.raises(InputError, match=r"Row 4 of train.csv opens a quote"):
+            read(titles(**stray))
+
+
+def test_a_test_file_keeps_the_training_files_decimal_mark():
+    data = read("a;b;label\n2.250;0,5;x\n999;2,5;y\n")
+    Path("test.csv").write_text("a;b\n2.250;3\n")
+    assert new_rows(data.schema, "test.csv").features["a"][0] == data.features["a"][0] == 2250
+    assert read('a,b,label\n1.500,"1,2",x\n2.250,3,y\n').features["a"][0] == 1.5
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "target"),
+    [
+        (",0,1,2", "{0},0.5,7,{1}", "2"),
+        ("0,1,2", "0.5,7,{1}", "2"),
+        ("0,1,2,3,label", "{0},1,1,1,{1}", "-1"),
+        ("colour,size,label", "red,big,c{1}", "-1"),
+        ("name,2019,2020", "n,7,{1}", "2020"),
+    ],
+)
+def test_a_header_is_no_row_when_the_target_is_a_number(header, row, target):
+    rows = "".join(row.format(i, i % 2 + 5) + "\n" for i in range(20))
+    data = read(f"{header}\n{rows}", target=target)
+    assert (len(data), len(data.classes)) == (20, 2)
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "rows"),
+    [
+        ("q,a,label\nGood,1,x\nPoor,2,y\n", "q,a\nGood,1\nPoor,3\nAverage,9\n", 3),
+        ("t,k,l,label\na b,1,2,x\nc d,2,3,y\n", "t,k,l\nfine day,1,2\nbad day,,\n", 2),
+        ("t,label\nfine day,x\nbad day,y\n", 't\n"a, b"\nc|d\ne;f\n', 3),
+        (CLEAN, "id,size,count\n1,2,3\n2,4,5\nTotal,6,8\n", 2),
+    ],
+)
+def test_only_what_cannot_be_a_row_to_predict_is_left_out(train, test, rows):
+    Path("test.csv").write_text(test)
+    assert len(new_rows(read(train).schema, "test.csv")) == rows
+
+
+def test_labels_with_brackets_stay_and_a_timestamp_in_a_title_is_no_svmlight():
+    assert read("2024-01-05 10:30\nx,label\n1,(1)\n2,(2)\n").classes.tolist() == ["(1)", "(2)"]

@@ -50,8 +50,8 @@ def test_groups_of_a_rare_class_are_spread_over_the_folds():
 @pytest.mark.parametrize(
     ("roles", "cv", "message"),
     [
-        ({"group": 30}, KFold(3), "contradict --group .* groups that it also trains on"),
-        ({"time": 30}, KFold(3), "contradict --group or --time: .* no earlier"),
+        ({"group": 30}, KFold(3), "contradict the groups .* groups that it also trains on"),
+        ({"time": 30}, KFold(3), "time order: .* no earlier"),
         ({"group": 3}, 5, "allow only 3"),
         ({"time": 1}, None, "same time"),
     ],

@@ -31,7 +31,7 @@ class Target:
     weights: np.ndarray | None = None
     rule: Rule = field(default_factory=Rule)
     seed: int = 0
-    leave_one_out: bool = False  # whether a ridge keeps its closed form, whatever the rule
+    faithful: bool = False  # whether scikit-learn's result counts for more than the rule's reach
 
     @property
     def strata(self) -> np.ndarray:
@@ -52,10 +52,10 @@ class Target:
         """Codes 0..k-1 over the classes that are present; or a copy of the values."""
         return self.y.copy() if self.classes is None else np.unique(self.y, return_inverse=True)[1]
 
-    def ready(self, estimator: Any) -> dict[str, Any]:
-        """Bring its inner folds under the rule, and return the arguments for its `fit`."""
-        inner.obey(estimator, self.rule, self.strata, self.seed, self.leave_one_out)
-        return weighted(estimator, self.weights)
+    def call(self, estimator: Any, method: str, X: Any, y: np.ndarray, **more: Any) -> Any:
+        """Its `fit` or `fit_transform`, with the weights, and its inner folds under the rule."""
+        with inner.obeying(estimator, self.rule, self.strata, self.seed, self.faithful):
+            return getattr(estimator, method)(X, y, **weighted(estimator, self.weights), **more)
 
 
 def tie_ranks(n_rows: int, seed: int) -> np.ndarray:
@@ -66,9 +66,10 @@ def tie_ranks(n_rows: int, seed: int) -> np.ndarray:
 def fit_steps(steps: Sequence[Any], X: Any, target: Target) -> Any:
     """Fit transformers in place as a Pipeline does, and return the transformed rows."""
     for step in steps:
-        y, more = target.labels_for(step), target.ready(step)
-        fused = hasattr(step, "fit_transform")
-        X = step.fit_transform(X, y, **more) if fused else step.fit(X, y, **more).transform(X)
+        if hasattr(step, "fit_transform"):
+            X = target.call(step, "fit_transform", X, target.labels_for(step))
+        else:
+            X = target.call(step, "fit", X, target.labels_for(step)).transform(X)
     return X
 
 
@@ -85,7 +86,7 @@ def fit_heads(
     head, classes = rounds.longest(heads), target.classes
     if isinstance(head, Blender):
         head.set_params(n_classes=None if classes is None else len(classes))
-        head.fit(X, target.y, **target.ready(head))
+        target.call(head, "fit", X, target.y)
         return [head] * len(heads), None if classes is None else np.arange(len(classes))
     present = None if classes is None else np.unique(target.y)
     if present is not None and len(present) == 1:  # Most classifiers refuse a single class.
@@ -99,7 +100,9 @@ def fit_heads(
 def fit_head(head: Any, X: Any, target: Target) -> Target:
     """Returns the rows that it learnt from. One that stops early does so on some of its own."""
     labels, stopping = target.labels_for(head), {}
-    for train, valid in inner.holdout(head, target.rule, target.strata, target.seed):
+    for train, valid in inner.holdout(
+        head, target.rule, target.strata, target.seed, target.faithful
+    ):
         both = target.take(np.append(train, valid))
         labels, rest = np.split(both.labels_for(head), [len(train)])
         weights = target.take(valid).weights
@@ -107,7 +110,7 @@ def fit_head(head: Any, X: Any, target: Target) -> Target:
         X, target = _safe_indexing(X, train), target.take(train)
     if kind(head) in TREES and type(X) is np.ndarray and X.ndim == 2:
         X = np.asfortranarray(X)
-    head.fit(X, labels, **target.ready(head), **stopping)
+    target.call(head, "fit", X, labels, **stopping)
     return target
 
 

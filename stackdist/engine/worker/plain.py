@@ -126,5 +126,7 @@ def _all_classes(part: Part, model: Any, predictions: Any, target: Target) -> np
     if target.classes is None or len(present := np.unique(target.y)) == len(target.classes):
         return predictions
     if part.method != "predict":
+        if predictions.ndim == 2:  # XGBoost gives two columns even for one class.
+            predictions = predictions[:, : len(present)]
         return _enforce_prediction_order(present, predictions, len(target.classes), part.method)
     return present[predictions] if needs_codes(model) and is_classifier(model) else predictions

@@ -7,6 +7,7 @@ They are matched by name, so that no library is imported for a stack that does n
 import contextlib
 import copy
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any
 
 from sklearn.base import clone
@@ -144,8 +145,22 @@ def rounds_parameter(head: Any) -> str | None:
     """The parameter that counts boosting rounds, where fewer give the start of the same model."""
     if kind(head) == "XGB" and head.booster in (None, "gbtree"):
         special = (head.callbacks, head.early_stopping_rounds, getattr(head, "kwargs", None))
-        return None if any(special) else "n_estimators"
-    return _ROUNDS.get(kind(head))
+        return None if any(special) or not _counts(head.n_estimators, True) else "n_estimators"
+    name = _ROUNDS.get(kind(head))
+    return name if name and _counts(getattr(head, name), False) else None
+
+
+def draws(value: Any) -> bool:
+    """True where two fits with no seed would differ by more than ties and rounding."""
+    for each in estimators_in(value):
+        params = parameters(each)
+        sampled = params.get("subsample", 1) != 1 or params.get("max_features") not in (None, 1.0)
+        steady = kind(each) in ("XGB", "PCA", "KernelPCA") or (
+            kind(each) in _ROUNDS and not sampled
+        )
+        if not isinstance(params.get("random_state", 0), Integral) and not steady:
+            return True
+    return False
 
 
 def cost_guess(head: Any) -> float:
@@ -156,9 +171,13 @@ def cost_guess(head: Any) -> float:
     return trees * depth * (1 if uses_threads(head) else 100)
 
 
+def _counts(value: Any, optional: bool) -> bool:
+    return optional if value is None else isinstance(value, Integral) and int(value) > 0
+
+
 def _outermost(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for each in value:
+    if isinstance(value, list | tuple | dict):  # A search's grid may hold estimators.
+        for each in value.values() if isinstance(value, dict) else value:
             yield from _outermost(each)
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield value

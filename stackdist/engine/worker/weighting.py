@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from stackdist.engine.worker.traits import children, kind
+from stackdist.engine.worker.traits import children, kind, library
 
 _WEIGHT = "sample_weight"
 # These hand the arguments of their own `fit` on to the one estimator that they hold.
@@ -28,8 +28,9 @@ def weight_arguments(estimator: Any) -> list[str]:
         return held[0] if held else [_WEIGHT]
     if kind(estimator) == "CalibratedClassifierCV" and held:
         return list(dict.fromkeys([_WEIGHT, *held[0]])) if held[0] else []
-    if kind(estimator) in ("Voting", "Stacking"):
-        return [_WEIGHT] if all(_WEIGHT in each for each in held) else []
+    if kind(estimator) in ("Voting", "Stacking", "FrozenEstimator"):
+        ours = library(estimator) == "stackdist"
+        return [_WEIGHT] if all(each and (ours or _WEIGHT in each) for each in held) else []
     signature = inspect.signature(estimator.fit).parameters
     anything = any(each.kind is each.VAR_KEYWORD for each in signature.values())
     open_ended = anything and not kind(estimator) and hasattr(estimator, "predict")
