@@ -177,8 +177,7 @@ def _plan(
         dataset, test = leaks.without_empty(dataset, test, notes)
     data = make_data(store, dataset, test, cv, seed, metric)
     plan = Plan(arrange(layers, data, notes), data)
-    what = f"The target column {dataset.schema.target!r} of {dataset.schema.source}"
-    rows = data.folds(plan.stack.node.layer).covered
+    rows, what = data.folds(plan.stack.node.layer).covered, dataset.schema.target_phrase
     data.metric.check(dataset.y, rows, dataset.weights is not None, data.width, what)
     if nested:
         check_nesting(plan)

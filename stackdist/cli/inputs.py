@@ -13,7 +13,7 @@ from stackdist.stack import DEFAULT_STORE, settled
 from stackdist.store.folder import Store
 from stackdist.tables.columns import find_column
 from stackdist.tables.dataset import Dataset
-from stackdist.tables.metrics import find_metric, metric_task
+from stackdist.tables.metrics import metric_task
 from stackdist.tables.new_rows import new_rows
 from stackdist.tables.read import open_any
 from stackdist.tables.samples import Wish, sample_id, sample_task, submission_form
@@ -44,7 +44,7 @@ def read_inputs(args: Namespace) -> Inputs:
     if task_open and args.like and not hint:
         hint = sample_task(args.like, dataset.schema.target)
     recipe, dataset, cv = with_recipe(args, dataset.for_task(hint))
-    found = find_metric(metric, dataset.classes, dataset.weights is not None)
+    found = dataset.metric(metric)
     test = form = None
     if args.test is not None:
         files = [args.train, args.test, args.like, args.recipe]

@@ -31,7 +31,11 @@ def description(inputs: Inputs) -> str:
 
 
 def written(form: Form | None, path: Path | None) -> str:
-    return f"Wrote {path}: {form}." if form else "No --test, no submission."
+    if form is None:
+        return "No --test, no submission."
+    return f"Wrote {path}: {form}." + " It has no ids: --id names their column." * (
+        form.ids is None
+    )
 
 
 def leaderboard(run: Run) -> str:

@@ -93,6 +93,11 @@ def _unknown_parameters(estimator: Any) -> tuple[list[str], set[str]]:
     if made_by(estimator) == "xgboost":
         known = estimator.get_params().keys() - getattr(estimator, "kwargs", {}).keys()
         return _unused_by_xgboost(estimator), known
+    if made_by(estimator) == "lightgbm":
+        from lightgbm.basic import _ConfigAliases
+
+        known = {n for names in _ConfigAliases._get_all_param_aliases().values() for n in names}
+        return [name for name in estimator._other_params if name not in known], known
     if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
         grids = getattr(estimator, "param_grid", getattr(estimator, "param_distributions", {}))
         known = set(estimator.estimator.get_params())

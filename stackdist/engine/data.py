@@ -18,7 +18,6 @@ from stackdist.store.keys import array_digest, digest, frame_digest
 from stackdist.tables.columns import row_ids
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.folds import REFIT, Folds
-from stackdist.tables.metrics import Metric, find_metric
 from stackdist.tables.new_rows import TestTable
 
 
@@ -43,7 +42,7 @@ class Data:
     ) -> None:
         self.store, self.dataset, self.test, self.seed = store, dataset, test, seed
         self.metric_chosen = metric is not None
-        self.metric: Metric = find_metric(metric, dataset.classes, dataset.weights is not None)
+        self.metric = dataset.metric(metric)
         self.main = Tables(
             dataset.schema,
             Rows(store, dataset.features, dataset.schema.source),

@@ -8,7 +8,6 @@ from stackdist.engine.data import Data
 from stackdist.engine.worker import traits
 from stackdist.errors import InputError
 from stackdist.tables.folds import seeded
-from stackdist.tables.metrics import find_metric
 
 
 def settle(name: str, estimator: Any, inputs: Sequence[str], data: Data) -> None:
@@ -34,9 +33,7 @@ def settle(name: str, estimator: Any, inputs: Sequence[str], data: Data) -> None
         if dataset.classes is None:
             head.task = dataset.task
         if params.get("metric") is not None:
-            head.set_params(
-                metric=find_metric(params["metric"], dataset.classes, dataset.weights is not None)
-            )
+            head.set_params(metric=dataset.metric(params["metric"]))
         elif "metric" in params and not data.metric.usual:
             head.set_params(metric=data.metric)
 

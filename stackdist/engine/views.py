@@ -49,6 +49,8 @@ def encoded(name: str, estimator: Any, view: View, tables: Tables) -> tuple[Any,
     keep_sparse = boosts or all(each and each.sparse for each in takes)
     words = not is_sparse and bool(text_columns(features))
     native = any(map(traits.names_columns, parts)) and not is_sparse
+    if native and traits.made_by(estimator) == "catboost":
+        _list_categories(name, estimator, features, dates)
     if is_sparse:
         needed = not keep_sparse
         if needed and features.shape[0] * features.shape[1] > MOST_DENSE_CELLS:
@@ -65,6 +67,17 @@ def encoded(name: str, estimator: Any, view: View, tables: Tables) -> tuple[Any,
     style = "native" if native and keep_gaps else _style(parts, takes)
     encoder = Encoder(style, scale=words, keep_gaps=keep_gaps, keep_sparse=False, day_first=dates)
     return Pipeline([("encoder", encoder), ("model", estimator)]), view
+
+
+def _list_categories(name: str, catboost: Any, features: Any, dates: dict[str, Any]) -> None:
+    """CatBoost must be told of every text column, not only of those that the user listed."""
+    names, role = list(features.columns), f"in the cat_features of member {name!r}"
+    listed = [
+        names[each] if each in range(len(names)) else require_column(each, names, role, "The table")
+        for each in catboost.get_params().get("cat_features") or ()
+    ]
+    words = [n for n in text_columns(features) if n not in dates and features[n].dtype.kind != "M"]
+    catboost.set_params(cat_features=list(dict.fromkeys([*listed, *words])))
 
 
 def _is_bare(estimator: Any) -> bool:

@@ -79,7 +79,7 @@ class FittedStack:
     def read(self, rows: Any, sep: str | None = None) -> TestTable:
         if isinstance(rows, TestTable):
             return rows
-        return new_rows(self.schema, rows, sep=sep, needs_id=False)
+        return new_rows(self.schema, rows, sep=sep, lenient=True)
 
     def form(self, rows: TestTable, like: str | Path | None) -> Form:
         return submission_form(rows, self.schema, Wish(**self._record["wish"]), like)

@@ -57,7 +57,11 @@ class Scorer:
             for each in [rows, *self._batches(rows)]
         )
         gains = [each for each in gains if np.isfinite(each)]
-        return gain, float(np.std(gains) / np.sqrt(len(gains) - 1)) if len(gains) > 1 else None
+        if len(gains) < 2:
+            return gain, None
+        once, twice = (self._score(ours, np.tile(rows[:1000], times)) for times in (1, 2))
+        is_sum = once != 0 and np.isclose(twice, 2 * once)  # The user's metric need not be a mean.
+        return gain, float(np.std(gains) / np.sqrt(len(gains) - 1)) * (len(gains) if is_sum else 1)
 
     @property
     def _folds(self) -> Folds:

@@ -36,6 +36,11 @@ def find_column(name: object, columns: Collection[str]) -> str | None:
 
 
 def require_column(name: object, columns: Collection[str], role: str, source: str) -> str:
+    if np.ndim(name):  # type: ignore[arg-type]
+        raise InputError(
+            f"Values were given for {role}, in place of a column's name. Name a column of "
+            f"{source}, or use Dataset.from_arrays."
+        )
     if (found := find_column(name, columns)) is None:
         raise InputError(
             f"{source} has no column {str(name)!r} ({role}). {suggestion(str(name), columns)}"
@@ -69,8 +74,9 @@ def checked_ids(column: pd.Series, source: str) -> pd.Series:
     if (repeats := column.duplicated()).any():
         raise InputError(
             f"The id column {column.name!r} of {source} has duplicate ids: "
-            f"{listing(column[repeats].unique())}. Remove the repeated rows; or, if this column "
-            "does not identify rows, name another with --id or leave it out with --drop."
+            f"{listing(column[repeats].unique())} (rows {row_numbers(repeats)}). Remove the "
+            "repeated rows; or, if this column does not identify rows, name another with --id or "
+            "leave it out with --drop."
         )
     return column
 

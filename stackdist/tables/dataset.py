@@ -28,6 +28,7 @@ from stackdist.tables.features import (
     is_sparse_frame,
     take_rows,
 )
+from stackdist.tables.metrics import Metric, find_metric
 from stackdist.tables.read import SvmlightFile, open_any
 from stackdist.tables.roles import group_codes, time_ranks, weight_values
 from stackdist.tables.rules import Rule
@@ -196,6 +197,9 @@ class Dataset:
     @property
     def strata(self) -> np.ndarray:
         return np.zeros(len(self), np.int32) if self.classes is None else self.y
+
+    def metric(self, asked: Any) -> Metric:
+        return find_metric(asked, self.classes, self.weights is not None, self.schema.target_phrase)
 
     def for_task(self, task: str | None) -> "Dataset":
         """The same table for this task, if its target left the task open."""

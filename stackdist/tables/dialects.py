@@ -86,6 +86,11 @@ def _header_place(
     found = [
         len(wanted & set(map(folded, row))) for row in rows[: first + 1 if positions else None]
     ]
+    # One name among a row's cells is chance, if the row above could be a header itself.
+    found = [
+        n if n > 1 or i <= first or not all(rows[first]) or len(rows[0]) < 3 else 0
+        for i, n in enumerate(found)
+    ]
     if max(found) and (looks_so or found[0]):
         return found.index(max(found), first if max(found[first:]) == max(found) else 0)
     if expect is None or (looks_so and not positions):

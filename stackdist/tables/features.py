@@ -18,7 +18,7 @@ def as_frame(table: Any, source: str, index: Collection[str] | None = ()) -> pd.
     """Names as text, and rows from 0. An index with a name in `index` (None: any) is a column."""
     if hasattr(table, "collect_schema") and hasattr(table, "collect"):  # Polars, still lazy
         table = table.collect()
-    if not isinstance(table, pd.DataFrame) and hasattr(table, "__arrow_c_stream__"):
+    if not isinstance(table, pd.DataFrame | pd.Series) and hasattr(table, "__arrow_c_stream__"):
         table = _from_arrow(pa.table(table))
     if isinstance(table, np.ndarray) and (table.ndim == 2 or table.dtype.names):
         table = pd.DataFrame(table).infer_objects()

@@ -175,7 +175,10 @@ def _pairs(cv: Any, dataset: Dataset, seed: int) -> Iterable[tuple[Any, Any]]:
         if int(cv) < 2:
             raise ValueError("that is too few")
         if len(splits := rule.split(dataset.strata, int(cv), seed)) < int(cv):
-            raise ValueError(f"its groups or times allow only {len(splits)}")
+            raise InputError(
+                f"{cv} folds were asked for, and the groups or times of {dataset.schema.source} "
+                f"allow only {len(splits)}. Ask for fewer, or name a finer column."
+            )
         return splits
     if not hasattr(cv, "split") or isinstance(cv, str):
         return cv

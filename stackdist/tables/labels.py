@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stackdist.errors import InputError, listing
+from stackdist.tables.cells import FEW_VALUES
 from stackdist.tables.columns import folded
 
 MOST_CLASSES = 1000
@@ -29,6 +30,12 @@ def encode_classes(column: pd.Series, what: str) -> tuple[np.ndarray, np.ndarray
             f"{what} has {len(labels):,} different values (from row 1: {listing(labels, 3)}), and "
             f"the limit is {MOST_CLASSES:,} classes. Check the column, merge its rare classes, "
             "or, for a quantity, pass --task regression."
+        )
+    if len(labels) > max(FEW_VALUES, 0.9 * len(column)):
+        raise InputError(
+            f"{what} has {len(labels):,} different values in {len(column):,} rows (from row 1: "
+            f"{listing(labels, 3)}), so they are not classes. Check the column; or, for a "
+            "quantity, pass --task regression."
         )
     numbers = _numbers(labels)
     classes = _typed(labels, numbers)

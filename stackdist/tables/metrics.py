@@ -99,19 +99,23 @@ class Metric:
             )
 
 
-def find_metric(asked: Any, classes: np.ndarray | None, weighted: bool = False) -> Metric:
-    """None is log loss, or RMSE for regression."""
+def find_metric(
+    asked: Any, classes: np.ndarray | None, weighted: bool = False, what: str = "y"
+) -> Metric:
+    """None is log loss, or RMSE for regression. `what` names the target."""
     if isinstance(asked, Metric):
         return asked
     task = REGRESSION if classes is None else CLASSIFICATION
     asked = ("rmse" if classes is None else "log_loss") if asked is None else asked
     name, key, k = _spelt(asked)
     if metric_task(asked) not in (None, task):
+        held = "values" if classes is None else f"the classes {listing(classes.tolist())}"
         others = [
             n for n, (needs, *_) in _BUILT_IN.items() if (needs == "values") == (classes is None)
         ]
         raise InputError(
-            f"The metric {name!r} does not fit the task, which is {task}. Choose from "
+            f"The metric {name!r} does not fit the task, which is {task}. {what} holds "
+            f"{held}. Choose from "
             f"{', '.join(others)}; or, if the task is the other one, say so with --task."
         )
     if key not in _BUILT_IN:
@@ -167,6 +171,9 @@ def _spelt(asked: Any) -> tuple[str, str, int | None]:
     name = re.sub(r"[- ]", "_", str(asked).strip().lower())
     if ranked := re.fullmatch(r"(ndcg|map)[@_]?([1-9]\d*)", name):
         return name, f"{ranked[1]}@k", int(ranked[2])
+    name = {"mse": "neg_mean_squared_error", "mape": "neg_mean_absolute_percentage_error"}.get(
+        name, name
+    )
     known = [*(n.replace("@k", "@5") for n in _BUILT_IN), *_ALIASES, *get_scorer_names()]
     if name not in known:
         raise InputError(

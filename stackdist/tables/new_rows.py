@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stackdist.errors import InputError
+from stackdist.errors import InputError, listing
 from stackdist.tables.columns import (
     checked_ids,
     find_column,
@@ -42,9 +42,12 @@ class TestTable:
 
 
 def new_rows(
-    schema: Schema, rows: Any, id: str | None = None, sep: str | None = None, needs_id: bool = True
+    schema: Schema, rows: Any, id: str | None = None, sep: str | None = None, lenient: bool = False
 ) -> TestTable:
-    """`rows` is a file, a DataFrame or an array. `id` may name a column that only they have."""
+    """`rows` is a file, a DataFrame or an array. `id` may name a column that only they have.
+
+    If `lenient`, they may lack the id, and have other columns besides.
+    """
     source, notes = "the test table", list[str]()
     if isinstance(rows, str | Path):
         source, file = (
@@ -58,12 +61,16 @@ def new_rows(
         return TestTable(features, None, source)
     frame = as_frame(rows, source, index=[id or schema.id or "id"])
     others = frame.columns.difference(list(schema.kinds))
-    if id or (needs_id and schema.id in schema.columns):
+    if id or (not lenient and schema.id in schema.columns):
         id = require_column(id or schema.id, frame.columns, "the id", source)
     elif schema.id or find_column("id", schema.columns) is None:
         id = find_column(schema.id or "id", others)
     target, weight = find_column(schema.target, others), find_column(schema.weight, others)
     spare = {id, target, *saved_index(frame), *(find_column(n, others) for n in schema.left_out)}
+    known = {*spare, *(find_column(name, frame.columns) for name in schema.kinds)}
+    if lenient and (extra := [name for name in frame.columns if name not in known]):
+        notes.append(f"Ignored in {source}, as no features of the run: {listing(extra)}.")
+        spare |= set(extra)
     weighs = target and weight and not frame[weight].hasnans
     return TestTable(
         schema.conform(frame, spare, source),

@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,8 @@ def open_any(
     path: str | Path, sep: str | None = None, expect: Collection[str] | None = None
 ) -> DelimitedFile | ParquetFile | SvmlightFile:
     """Text has a header, unless the names that are `expect`ed leave that open."""
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"A {type(path).__name__} was given in place of a file. Pass its path.")
     path = Path(path).expanduser()
     if suffix(path) in (".parquet", ".pq") and path.exists():
         return _parquet(path)

@@ -41,6 +41,10 @@ class Schema:
         return replace(cls(**saved), classes=classes)
 
     @property
+    def target_phrase(self) -> str:
+        return f"The target column {self.target!r} of {self.source}"
+
+    @property
     def prediction_columns(self) -> np.ndarray:
         return np.array([self.target]) if self.classes is None else self.classes
 
@@ -75,8 +79,8 @@ class Schema:
             faults += [f"has {listing(extra)} in addition"] * bool(extra)
             raise InputError(
                 f"The columns of {source} differ from those of {self.source}: it "
-                f"{' and '.join(faults)}. Give both tables the same features; --drop leaves a "
-                "training column out."
+                f"{' and '.join(faults)}. Give both tables the same features; `run --drop` "
+                "leaves a training column out."
             )
         features = frame[list(found.values())].set_axis(list(found), axis=1)
         for name, dtype in features.dtypes.items():

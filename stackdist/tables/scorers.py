@@ -54,12 +54,12 @@ def adapt(
             with warnings.catch_warnings(action="ignore"):
                 good, bad = (float(way(y, each, weights)) for each in trials)
         except Exception as error:
-            faults.append(cause(error))
+            faults += [] if "has none of the following" in str(error) else [cause(error)]
         else:
             if good < bad or good > bad:
                 return way, good > bad
             faults.append(f"It gives {good} for good predictions and {bad} for bad ones.")
-    raise ValueError(faults[0] if len(faults) == 1 else " ".join(dict.fromkeys(faults))[:400])
+    raise ValueError(" ".join(dict.fromkeys(faults))[:400])
 
 
 def _ways(function: Callable[..., float], classes: np.ndarray | None) -> Iterator[Adapted]:

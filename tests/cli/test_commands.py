@@ -131,3 +131,18 @@ def test_three_layer_is_the_published_blend_of_its_second_layer(files, client, c
     weights = {"a": 4, "calibrated_a": 2, "b": 2, "calibrated_b": 1}
     blend = sum(pd.read_csv(f"{n}.test.csv", index_col="id") * w / 9 for n, w in weights.items())
     pd.testing.assert_frame_equal(pd.read_csv("out.csv", index_col="id"), blend, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--target target --metric rmse", r"'target' of train.csv holds the classes 'a'"),
+        ("--target x0 --drop target --metric auc", r"'x0' of train.csv holds values"),
+        ("--target x0 --drop target --task classification", "so they are not classes"),
+        ("--target target --recipe otto-classic --time x0", "contradict the groups"),
+    ],
+)
+def test_a_task_that_the_table_does_not_fit_exits_with_2(files, capsys, words, message):
+    assert main(["run", "train.csv", *words.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("stackdist.stack").exists()

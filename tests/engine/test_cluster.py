@@ -5,10 +5,11 @@ import sys
 import time
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import psutil
 import pytest
-from helpers import Probe, notes
+from helpers import Probe, make_frame, notes
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -124,3 +125,16 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_model(files):
     )
     outputs = [subprocess.check_output([sys.executable, "script.py"], text=True) for _ in "12"]
     assert outputs == ["top level\n5\n", "top level\n0\n"]
+
+
+def test_tasks_carry_references_and_never_the_table(stack, client, monkeypatch):
+    sizes, submit = [], client.submit
+
+    def measuring(*arguments, **options):
+        sizes.append(len(cloudpickle.dumps(arguments)))
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", measuring)
+    stack([{"a": GaussianNB(), "b": Probe()}], make_frame(50_000), test=None)
+    assert len(sizes) > 10
+    assert max(sizes) < 50_000

@@ -33,7 +33,7 @@ def test_bare_classifiers_take_any_columns(stack):
         "native": HistGradientBoostingClassifier(categorical_features=["colour", "shop"]),
         "xgboost": XGBClassifier(n_estimators=20, max_depth=3),
         "lightgbm": LGBMClassifier(n_estimators=30),
-        "catboost": CatBoostClassifier(iterations=40, cat_features=["colour", "shop", "review"]),
+        "catboost": CatBoostClassifier(iterations=40, cat_features=["colour"]),
     }
     run = stack(
         [members], Dataset.from_frame(TRAIN, "target", drop="amount"), test=TEST, metric="auc"

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import Probe
+from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -130,3 +131,10 @@ def test_xgboost_may_have_the_users_own_objective(train):
     check_estimator("xgb", own, data, True)
     with pytest.raises(InputError, match="max_dept"):
         check_estimator("xgb", own.set_params(max_dept=1), data, True)
+
+
+def test_a_misspelt_lightgbm_parameter_is_refused(train):
+    data = Dataset.from_frame(train, "target")
+    check_estimator("m", LGBMClassifier(feature_fraction=0.5, verbose=-1), data, True)
+    with pytest.raises(InputError, match="Did you mean 'learning_rate'"):
+        check_estimator("m", LGBMClassifier(lerning_rate=0.1), data, True)

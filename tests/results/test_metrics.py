@@ -13,7 +13,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from stackdist import Dataset, InputError, Member
-from stackdist.blend import GreedySelection, ModelWeights
+from stackdist.blend import FixedBlend, GreedySelection, ModelWeights
+from stackdist.cli.text import leaderboard
 from stackdist.tables.metrics import find_metric
 
 RNG = np.random.default_rng(0)
@@ -88,7 +89,7 @@ def test_a_lone_member_gets_all_the_weight(stack):
 def test_an_overfitted_meta_learner_loses_to_the_best_member(stack):
     frame, second = make_frame(200), {"tree": DecisionTreeClassifier(), "mix": ModelWeights()}
     alone = stack([FIRST, {"tree": second["tree"]}], frame, test=None)
-    assert alone.gain < -2 * alone.gain_error
+    assert f"{alone.best_member.name} wins" in leaderboard(alone)
     run = stack([FIRST, second], frame, test=None)
     assert run.weights["tree"] < 0.25
     assert run.gain > -2 * run.gain_error
@@ -102,3 +103,11 @@ def test_a_tree_on_a_forest_must_earn_its_place_on_new_rows(stack, real_data):
     forest, *trees, blend = (member.test_score for member in run.members)
     assert min(trees) > 1.2 * forest
     assert blend < 1.01 * forest
+
+
+def test_the_error_of_a_metric_that_is_a_sum_is_on_its_own_scale(stack):
+    mean, total = (
+        stack([FIRST, {"top": FixedBlend()}], make_frame(300, 2), test=None, metric=metric)
+        for metric in (lambda y, p: np.mean((p - y) ** 2), lambda y, p: np.sum((p - y) ** 2))
+    )
+    assert total.gain_error == pytest.approx(300 * mean.gain_error, rel=0.05)

@@ -132,5 +132,5 @@ def test_polars_numpy_and_scipy_tables(train):
     ):
         np.testing.assert_equal(other.features.toarray(), X.to_numpy())
         np.testing.assert_equal(
-            new_rows(other.schema, X, needs_id=False).features.toarray(), X.to_numpy()
+            new_rows(other.schema, X, lenient=True).features.toarray(), X.to_numpy()
         )

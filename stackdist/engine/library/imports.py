@@ -175,10 +175,11 @@ def _read(name: str, member: Member, keys: Mapping[str, Any], data: Data) -> dic
         oof, test = as_probabilities(oof, test, data)
     verdict = (assess if kind else assess_values)(oof, dataset.y[covered])
     if verdict["backwards"]:
-        raise InputError(
-            f"{who} is far worse than guessing, so its columns seem to be other classes'. Name "
-            "each column by its class's label."
-        )
+        remedy = "its columns seem to be other classes'. Name each column by its class's label."
+        remedy = remedy if kind else "it seems to be on another scale. Give it the target's."
+        raise InputError(f"{who} is far worse than guessing, so {remedy}")
+    if not kind and test is not None and len(test) >= 10 and not member.trusted:
+        _check_same_scale(oof, test, _who(name, member.test))
     whole = np.full((len(dataset), oof.shape[1]), np.nan, np.float32 if kind else float)
     whole[covered] = oof
     facts = {**verdict, "folds": _compare_folds(file, order, data)}
@@ -193,6 +194,15 @@ def _read(name: str, member: Member, keys: Mapping[str, Any], data: Data) -> dic
             facts={"ids": known_by, "has_ids": ids is not None, "joins_on_id": joins_on_id},
         )
     return entries
+
+
+def _check_same_scale(oof: np.ndarray, test: np.ndarray, who: str) -> None:
+    if test.max() < oof.min() or test.min() > oof.max():
+        raise InputError(
+            f"{who} runs from {test.min():g} to {test.max():g}, and its out-of-fold predictions "
+            f"from {oof.min():g} to {oof.max():g}. Put both on the target's scale; or, if they "
+            "are, import it as trusted."
+        )
 
 
 def _compare_folds(file: Predictions, order: np.ndarray, data: Data) -> str:

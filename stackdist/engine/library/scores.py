@@ -88,5 +88,8 @@ def assess_values(values: np.ndarray, y: np.ndarray) -> dict[str, bool]:
     return {
         "leaked": bool(np.mean((values[:, 0] - y) ** 2) <= _LEAKED_VARIANCE * y.var()),
         "useless": bool(agreement < 2 / np.sqrt(len(y))),
-        "backwards": False,
+        # By medians, which a few wild predictions do not move.
+        "backwards": bool(
+            np.median(np.abs(values[:, 0] - y)) > 2 * np.mean(np.abs(y - np.median(y)))
+        ),
     }

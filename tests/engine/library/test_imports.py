@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import guesses, make_frame, receipts
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
@@ -139,3 +140,18 @@ def test_a_plan_with_imports_writes_nothing(train, test, oof, theirs, tmp_path):
     steps = plan_stack(layers, Dataset.from_frame(train, "target"), test, store="store")
     assert [step.reason for step in steps] == ["new", "imported", "waits for its inputs"]
     assert not list(tmp_path.iterdir())
+
+
+def test_values_go_out_and_come_in_and_must_be_on_the_targets_scale(stack, train, test):
+    data = Dataset.from_frame(train.assign(x0=train.x0 + 100), "x0", drop="target")
+    run = stack([{"ridge": Ridge()}], data)
+    oof, rows = run.export("out")
+    again = stack([{"theirs": Member(oof=oof, test=rows)}], data)
+    assert again.score == pytest.approx(run.score)
+    oof, rows = run.oof_predictions(), run.test_predictions()
+    for member, message in [
+        (Member(oof=np.log(oof), test=np.log(rows)), "on another scale"),
+        (Member(oof=oof, test=np.log(rows)), "Put both on the target's scale"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            stack([{"logs": member}], data)
