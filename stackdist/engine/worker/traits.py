@@ -106,7 +106,12 @@ def names_columns(estimator: Any) -> bool:
     params = parameters(estimator)
     listed = not isinstance(params.get("categorical_features"), str | None)
     named = any(params.get(name) is not None for name in _BY_COLUMN)
-    return listed or named or bool(params.get("enable_categorical"))
+    # Newer versions of XGBoost enable it unasked.
+    typed = (
+        kind(estimator) == "XGB"
+        and estimator.enable_categorical > type(estimator)().enable_categorical
+    )
+    return listed or named or typed
 
 
 def takes_float32(head: Any) -> bool:
