@@ -71,7 +71,7 @@ def open_any(
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Check that it was saved whole.")
     if suffix(path) in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return open_delimited(path, ",", expect, _sheet_as_csv(path, expect or ()))
+        return open_delimited(path, "\t", expect, _sheet_as_csv(path, expect or ()))
     with reading(path, "Check that it was saved whole."), unpacked(path) as file:
         top = file.read(1 << 16)
     top = top[: top.rfind(b"\n") + 1] or top.rpartition(b" ")[0]
@@ -124,7 +124,7 @@ def _sheet_as_csv(path: Path, expect: Collection[str]) -> bytes:
             "that is as a file of its own."
         )
     text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for name in best for row in sheets[name])
+    csv.writer(text, delimiter="\t").writerows(map(_cell, row) for name in best for row in sheets[name])
     return text.getvalue().encode()
 
 
@@ -132,4 +132,6 @@ def _cell(value: Any) -> Any:
     """A spreadsheet has no integers, and its midnight is a date."""
     if isinstance(value, float) and value.is_integer() and np.abs(value) < 2**63:
         return int(value)
+    if isinstance(value, float) and re.search(r"\.\d{3}$", repr(value)):
+        return f"{value}0"  # Its point is surely a decimal one, whatever text cells suggest.
     return value.isoformat(" ") if isinstance(value, datetime.datetime) else value

@@ -275,3 +275,9 @@ def test_only_what_cannot_be_a_row_to_predict_is_left_out(train, test, rows):
 
 def test_labels_with_brackets_stay_and_a_timestamp_in_a_title_is_no_svmlight():
     assert read("2024-01-05 10:30\nx,label\n1,(1)\n2,(2)\n").classes.tolist() == ["(1)", "(2)"]
+
+
+def test_a_workbooks_text_cells_may_have_other_marks_than_its_numbers():
+    cells = {"real": [1.234, 2.5], "text": ["1.234", "999"], "comma": ["0,5", "2"], "y": ["a", "b"]}
+    pd.DataFrame(cells).to_excel("t.xlsx", index=False)
+    assert Dataset.from_file("t.xlsx", "y").features.iloc[0].tolist() == [1.234, 1234, 0.5]

@@ -38,6 +38,7 @@ def budget(threads: int, estimators: list[Any]) -> Iterator[Cost]:
         _process.shared_by(cost, pools, threads),
         pools.select(user_api="openmp").limit(limits=threads),
         parallel_config(backend="threading", n_jobs=threads),
+        config_context(working_memory=128),  # In MB. The usual 1,024 is for a single process.
     ):
         yield cost
     cost.cpu_seconds = min(clock() - began_cpu, (time.perf_counter() - began) * threads)
