@@ -30,10 +30,15 @@ JOBS = {
     "wine_quality": "winequality-red.csv --target quality",
 }
 
+
+def arguments(name):
+    data = Path(os.environ["STACKDIST_DATA"]).resolve() / name
+    return [str(data / w) if (data / w).is_file() else w for w in JOBS[name].split()]
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:
-        data = Path(os.environ["STACKDIST_DATA"]).resolve() / name
-        words = [str(data / w) if (data / w).is_file() else w for w in JOBS[name].split()]
+        words = arguments(name)
         command = shlex.join([sys.executable, "-m", "stackdist", "run", *words, "--json"])
         with TemporaryDirectory() as folder:
             cost = measure(["sh", "-c", f"{command} > run.json 2> log"], Path(folder))

@@ -20,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             "run": commands.run,
             "plan": commands.plan,
             "predict": commands.predict,
+            "recipe": commands.recipe,
             "import": library.import_,
             "export": library.export,
             "gc": library.gc,

@@ -6,6 +6,7 @@ from typing import Any
 
 from stackdist import __version__
 
+_RECIPES = "fast, balanced (default), otto-classic, three-layer"
 _SEP = "the separator, where it is not found by itself: any text, or `whitespace`"
 _KEEP_MODELS: dict[str, Any] = {"choices": ("none", "used", "all"), "default": "all"}
 
@@ -19,6 +20,7 @@ def parser() -> ArgumentParser:
         ("run", "fit a stack and write a submission; run it again to resume", [_job, _execution]),
         ("plan", "say what is stored, what `run` would fit, and why", [_job, _execution]),
         ("predict", "put new rows through a finished stack", [_store, _predict]),
+        ("recipe", "print a built-in recipe, to copy and edit", [_recipe]),
         ("import", "add prediction files to a store, for `stored` members", [_store, _import]),
         ("export", "write a run's predictions, with ids and folds", [_store, _export]),
         ("gc", "list what no run or import uses; with --delete, delete it", [_store, _gc]),
@@ -52,7 +54,7 @@ def _job(command: ArgumentParser) -> None:
 
 def _rows(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("--recipe", help="balanced (default), otto-classic, three-layer, or a TOML file")
+    add("--recipe", help=f"{_RECIPES}, or a TOML file")
     add("--sep", help=_SEP)
     add("--task", choices=("classification", "regression"), help="(default: inferred)")
     add("--id", metavar="COL", help="the id column (default: the sample's first, else `id`)")
@@ -74,6 +76,10 @@ def _execution(command: ArgumentParser) -> None:
 
 def _store(command: ArgumentParser) -> None:
     command.add_argument("store", metavar="STORE", help="the store's folder")
+
+
+def _recipe(command: ArgumentParser) -> None:
+    command.add_argument("name", metavar="NAME", help=_RECIPES)
 
 
 def _predict(command: ArgumentParser) -> None:

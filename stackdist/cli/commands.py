@@ -1,4 +1,4 @@
-"""`demo`, `run`, `plan` and `predict`. Results go to standard output, and the rest to errors."""
+"""The commands that fit and predict. Results go to standard output, and the rest to errors."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from stackdist.cli.arguments import parser
 from stackdist.cli.demo import write_digits
 from stackdist.cli.inputs import read_inputs
 from stackdist.errors import StackError, cause
+from stackdist.recipes.load import recipe_path
 from stackdist.stack import fit_stack, load, plan_stack
 from stackdist.tables.decisions import Decision
 from stackdist.tables.submission import Form, check_destination
@@ -72,6 +73,11 @@ def plan(args: Namespace) -> None:
         print(json.dumps({**summary, "members": [vars(step) for step in steps]}))
     else:
         print(text.plan(steps, **summary))  # type: ignore[arg-type]
+
+
+def recipe(args: Namespace) -> None:
+    source = recipe_path(args.name).read_text(encoding="utf-8-sig", errors="replace")
+    print(json.dumps({"recipe": source}) if args.json else source.rstrip())
 
 
 def demo(args: Namespace) -> None:

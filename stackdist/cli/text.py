@@ -47,6 +47,9 @@ def leaderboard(run: Run) -> str:
     for m in finished:
         figures = [_figure(m.score), _figure(m.spread), f"{m.cpu_seconds:.1f}"]
         rows.append([m.name, str(m.layer), *figures, *[_figure(m.test_score)] * tested])
+    for m in run.members:  # Those that give features have a cost, and no score.
+        if m.score is None and not m.failure:
+            rows.append([m.name, str(m.layer), "-", "-", f"{m.cpu_seconds:.1f}", *["-"] * tested])
     lines = [*_aligned(rows), ""]
     lines += [line for m in run.members if m.weights for line in _weights(run, m.name)]
     lines += [_verdict(run), *_thresholds(run)]

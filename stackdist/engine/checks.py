@@ -11,7 +11,13 @@ from sklearn.utils import check_scalar
 
 from stackdist.blend import Blender
 from stackdist.engine.worker.inner import unruly
-from stackdist.engine.worker.traits import estimators_in, made_by, steps_and_head, task_of
+from stackdist.engine.worker.traits import (
+    emits_features,
+    estimators_in,
+    made_by,
+    steps_and_head,
+    task_of,
+)
 from stackdist.engine.worker.weighting import weight_arguments
 from stackdist.errors import InputError, cause, suggestion
 from stackdist.tables.dataset import Dataset
@@ -36,7 +42,7 @@ def check_estimator(name: str, estimator: Any, dataset: Dataset, reads_table: bo
 def check_obedient(name: str, estimator: Any, weighted: bool, rule: Rule, n_rows: int) -> None:
     """Weights must reach its fit, and the group and time rule its inner splits."""
     head = steps_and_head(estimator)[1]
-    if weighted and not weight_arguments(estimator):
+    if weighted and not weight_arguments(estimator) and not emits_features(estimator):
         raise InputError(
             f"Member {name!r} cannot take sample weights. Remove it, or use a model in place of "
             f"{type(head).__name__} whose fit has a sample_weight."
@@ -52,6 +58,8 @@ def _check_task(name: str, estimator: Any, dataset: Dataset) -> None:
             f"a {'regressor' if dataset.classes is None else 'classifier'}; or, if the task is the "
             "other one, say so with --task."
         )
+    if emits_features(estimator):
+        return
     if dataset.classes is None and not hasattr(estimator, "predict"):
         raise InputError(f"Member {name!r} has no predict method. Pass a scikit-learn regressor.")
     if dataset.classes is not None and not hasattr(estimator, "predict_proba"):

@@ -62,7 +62,9 @@ class Dispatcher:
 
             self._report(self._status(pools))
             state = job.live[0]
-            n_columns = len(state.inputs) * self._plan.data.width + state.node.n_features
+            n_columns = (
+                sum(s.width(self._plan.data.width) for s in state.inputs) + state.node.n_features
+            )
             try:
                 call = *call, train(self._cluster.client, pools, self._jobs.work(job), n_columns)
             except Exception as error:  # A lost worker raises any of several types.

@@ -1,17 +1,17 @@
 """Layers as the user wrote them -> `Node`s in layer order, each knowing what it reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
-from stackdist.blend import FixedBlend, ModelWeights
+from stackdist.blend import Blender, FixedBlend, ModelWeights
 from stackdist.engine.data import Data
 from stackdist.engine.library.imports import imported_member
 from stackdist.engine.library.stored import stored_members
 from stackdist.engine.members import RAW, Layers, Member, as_names, matching
 from stackdist.engine.nodes import Inputs, Node, fitted_node
 from stackdist.engine.worker import traits
-from stackdist.errors import InputError, suggestion
+from stackdist.errors import InputError, listing, suggestion
 
 _OPTIONS = {
     "estimator": ("inputs", "distributed", "refit", "columns", "table", "optional"),
@@ -37,10 +37,17 @@ def arrange(layers: Layers, data: Data, notes: list[str]) -> list[Node]:
         previous = [node.name for node in nodes if node.layer == number - 1]
         for name, member in layer.items():
             inputs = _inputs(name, member, previous, groups)
+            if isinstance(traits.steps_and_head(member.estimator)[1], Blender):
+                inputs = _blendable(name, member, inputs, nodes)
             nodes += _fitted(name, member, number, inputs, data, notes)
         if nodes[-1].layer < number:
             raise InputError(" ".join([f"Layer {number} has no members.", *notes]))
         groups |= {name: [n.name for n in nodes if n.name == name] for name in layer}
+    if nodes[-1].emits:
+        raise InputError(
+            f"Member {nodes[-1].name!r} gives features and no predictions, so it cannot end the "
+            "stack. Add a layer that learns from them."
+        )
     return nodes
 
 
@@ -144,6 +151,19 @@ def _inputs(name: str, member: Member, previous: list[str], groups: Groups) -> I
     return Inputs(
         tuple(dict.fromkeys(read)), frozenset(read if weights else {*read} & {*words}), raw
     )
+
+
+def _blendable(name: str, member: Member, inputs: Inputs, nodes: list[Node]) -> Inputs:
+    """Less the members that give features, which must not have been named in full."""
+    skipped = {node.name for node in nodes if node.emits}
+    kept = tuple(each for each in inputs.members if each not in skipped)
+    named = skipped.intersection(as_names(member.inputs or ()))
+    if named or (inputs.members and not kept):
+        raise InputError(
+            f"Member {name!r} blends predictions, and {listing(sorted(named or skipped))} gives "
+            "features. Give those to a learner, and blend that."
+        )
+    return replace(inputs, members=kept, needed=inputs.needed - skipped)
 
 
 def _named(reader: str, word: str, groups: Groups) -> list[str]:

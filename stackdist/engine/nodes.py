@@ -60,6 +60,7 @@ class Node:
     prefix: str | None = None  # equal for members with the same transformers
     float32: bool = False
     vote: Vote | None = None  # for neighbours on the raw table, which keep no model
+    emits: bool = False  # features, in place of predictions
     distributed: bool = False
     threaded: bool = False
     guess: float = 0  # ranks members by cost until one of their fits has been timed
@@ -138,6 +139,7 @@ def fitted_node(
         prefix=sharing.prefix(steps),
         float32=float32,
         vote=Vote(head.n_neighbors, head.weights) if searches else None,
+        emits=traits.emits_features(estimator),
         distributed=distributed,
         threaded=traits.uses_threads(head),
         guess=traits.cost_guess(head),

@@ -48,6 +48,10 @@ class State:
     def settled(self) -> bool:
         return self.done or self.failure is not None
 
+    def width(self, usual: int) -> int:
+        """The columns of its finished predictions or features."""
+        return self.oof.receipt()["facts"]["width"] if self.node.emits and self.oof else usual
+
     def entries(self) -> list[Entry]:
         return [*self.fits.values(), *self.tests.values(), *filter(None, [self.oof, self.test])]
 

@@ -56,7 +56,9 @@ class Replay:
         columns = route["columns"] and tuple(route["columns"])
         if self._table:
             table = Table(Held(features), ("",), columns, self._table if route["fills"] else None)
-        stacked = Stacked(tuple(map(Held, inputs)), features.shape[0], self._split.width)
+        stacked = Stacked(
+            tuple(map(Held, inputs)), features.shape[0], tuple(each.shape[1] for each in inputs)
+        )
         rows = source_of(stacked, table)
         try:
             with config_context(**route["settings"]):

@@ -1,7 +1,5 @@
 """A recipe's name or file -> layers and a splitter."""
 
-import itertools
-import math
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -12,10 +10,10 @@ from typing import Any
 from stackdist.engine.members import Member
 from stackdist.errors import InputError, cause, suggestion
 from stackdist.recipes.objects import MAKERS, build, check_keys
+from stackdist.recipes.spaces import trials
 from stackdist.tables.targets import CLASSIFICATION, TASKS
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-MOST_GRID_POINTS = 1000
 _OPTIONS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("inputs", "stored", "columns"), (list | str, "a list of names")),
     **dict.fromkeys(
@@ -32,14 +30,19 @@ class Recipe:
     cv: Any  # a splitter, or None where the recipe leaves the folds open
 
 
-def load_recipe(recipe: str | Path, task: str = CLASSIFICATION) -> Recipe:
-    """The user's modules are looked for beside the recipe, then in the current folder."""
+def recipe_path(recipe: str | Path) -> Path:
     path = BUILT_IN.get(str(recipe)) or Path(recipe).expanduser()
     if not path.is_file():
         raise InputError(
             f"{str(recipe)!r} is neither a recipe file nor a built-in recipe. "
             f"{suggestion(str(recipe), BUILT_IN)}"
         )
+    return path
+
+
+def load_recipe(recipe: str | Path, task: str = CLASSIFICATION) -> Recipe:
+    """The user's modules are looked for beside the recipe, then in the current folder."""
+    path = recipe_path(recipe)
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -87,21 +90,14 @@ def _layer(tables: dict[str, Any], recipe: str, folder: Path) -> dict[str, Membe
 
 
 def _members(stem: str, table: Any, where: str, folder: Path) -> Iterator[tuple[str, Member]]:
-    """One member, or one for each point of its grid, named after the point's values."""
-    check_keys(table, (*MAKERS, "params", "grid", *_OPTIONS), where)
+    """One member, or one for each trial, named after its grid's values and its draw's number."""
+    check_keys(table, (*MAKERS, "params", "grid", "search", "trials", *_OPTIONS), where)
     options = _options(table, where, folder)
     if not table and options.keys() & {"oof", "stored"}:
         yield stem, Member(**options)
         return
-    grid = table.pop("grid", {})
-    if not isinstance(grid, dict) or not all(isinstance(v, list) and v for v in grid.values()):
-        raise InputError(f"{where}: `grid` must hold lists, such as {{ max_depth = [4, 8] }}.")
-    if (points := math.prod(map(len, grid.values()))) > MOST_GRID_POINTS:
-        raise InputError(f"{where}: its grid has {points:,} points. Keep to {MOST_GRID_POINTS:,}.")
-    for point in itertools.product(*map(enumerate, grid.values())):
-        words = [i + 1 if isinstance(value, dict | list) else value for i, value in point]
-        estimator = build(table, where, dict(zip(grid, (v for _, v in point), strict=True)))
-        yield "_".join(map(str, [stem, *words])), Member(estimator, **options)
+    for words, changes in trials(table, where):
+        yield "_".join(map(str, [stem, *words])), Member(build(table, where, changes), **options)
 
 
 def _options(table: dict[str, Any], where: str, folder: Path) -> dict[str, Any]:

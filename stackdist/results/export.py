@@ -62,7 +62,11 @@ def export(
 
 def _chosen(record: dict[str, Any], patterns: Sequence[str] | None) -> list[dict[str, Any]]:
     """By default the first layer, which is what another stack can build on."""
-    finished = {member["name"]: member for member in record["members"] if not member["failure"]}
+    finished = {
+        member["name"]: member
+        for member in record["members"]
+        if not member["failure"] and not member.get("features")
+    }
     if patterns is None:
         return [member for member in finished.values() if member["layer"] == 1]
     chosen: dict[str, Any] = {}

@@ -79,6 +79,7 @@ def _schema(data: Data) -> Schema:
 def _member(member: MemberResult, state: State, data: Data) -> dict[str, Any]:
     return {
         **vars(member),
+        "features": state.node.emits,
         "inputs": [each.node.name for each in state.inputs],
         "fingerprint": fingerprint(state),
         "fits": {fold: entry.name for fold, entry in sorted(state.fits.items())},
@@ -95,7 +96,7 @@ def _origin(state: State, data: Data) -> dict[str, Any] | None:
         return {
             k: v for k, v in (given.origin or {}).items() if k not in ("columns", "joined")
         } or None
-    if state.node.layer > 1 or not state.done:
+    if state.node.layer > 1 or state.node.emits or not state.done:
         return None
     joined = state.node.view.table != MAIN
     return {

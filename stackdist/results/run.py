@@ -21,7 +21,7 @@ from stackdist.tables.samples import Wish, submission_form
 
 @dataclass(frozen=True)
 class MemberResult:
-    """A member that failed has a `failure`, and no scores."""
+    """A member that failed has a `failure`, and no scores. Nor has one that gives features."""
 
     name: str
     layer: int  # from 1
@@ -95,14 +95,14 @@ class Run:
         """Out-of-fold probabilities by id and class, or values, for the rows that have them."""
         state, data = self._state(member), self._plan.data
         assert state.oof is not None
-        frame = self._frame(state.oof.array(), data.dataset.ids)
+        frame = self._frame(state.oof.array(), data.dataset.ids, state)
         return frame.iloc[data.folds(state.node.layer).covered]
 
     def test_predictions(self, member: str | None = None) -> pd.DataFrame:
         """The same for the test table: the stack's, or a member's."""
-        test, entry = self._test(), self._state(member).test
+        test, entry = self._test(), (state := self._state(member)).test
         assert entry is not None and self._predictions is not None
-        return self._frame(self._predictions if member is None else entry.array(), test.ids)
+        return self._frame(self._predictions if member is None else entry.array(), test.ids, state)
 
     def write_submission(
         self, path: str | Path | None = None, like: str | Path | None = None
@@ -138,8 +138,8 @@ class Run:
             raise InputError(f"No member {name!r} finished. {suggestion(name, finished)}")
         return finished[name]
 
-    def _frame(self, values: np.ndarray, ids: pd.Series | None) -> pd.DataFrame:
-        columns = self._plan.data.dataset.schema.prediction_columns
+    def _frame(self, values: np.ndarray, ids: pd.Series | None, state: State) -> pd.DataFrame:
+        columns = None if state.node.emits else self._plan.data.dataset.schema.prediction_columns
         return pd.DataFrame(values, row_ids(ids, len(values)), columns)
 
 

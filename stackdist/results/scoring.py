@@ -22,8 +22,9 @@ class Scorer:
     outers: Sequence[Outer] = ()
 
     def scores(self, state: State) -> dict[str, float]:
-        """Nothing, for a member that failed here or in an outer fold."""
-        if not all(s.done for s in [state, *(o.states[state.node.name] for o in self.outers)]):
+        """Nothing, for a member that failed here or in an outer fold, or gives features."""
+        states = [state, *(outer.states[state.node.name] for outer in self.outers)]
+        if state.node.emits or not all(each.done for each in states):
             return {}
         answers, data = self._answers(state.node.name), self.plan.data
         scores = {"score": self._score(answers, self._folds.covered)}

@@ -124,7 +124,9 @@ def _sheet_as_csv(path: Path, expect: Collection[str]) -> bytes:
             "that is as a file of its own."
         )
     text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(map(_cell, row) for name in best for row in sheets[name])
+    csv.writer(text, delimiter="\t").writerows(
+        map(_cell, row) for name in best for row in sheets[name]
+    )
     return text.getvalue().encode()
 
 

@@ -1,6 +1,7 @@
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from stackdist import InputError
@@ -67,3 +68,40 @@ def test_grids_steps_factories_and_nested_objects():
 def test_a_broken_recipe_is_refused_with_its_cause(text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+SEARCH = """
+[[layer]]
+[layer.x]
+class = "xgboost.XGBClassifier"
+trials = {}
+search = {{ max_depth = {{ uniform = [2, 4] }}, eta = {{ log = [0.001, 1.0] }}, gamma = [0, 5] }}
+"""
+
+
+def test_a_search_covers_its_ranges_and_more_trials_repeat_the_first():
+    def drawn(count):
+        Path("r.toml").write_text(SEARCH.format(count))
+        (layer,) = load_recipe("r.toml").layers
+        return pd.DataFrame({name: m.estimator.get_params() for name, m in layer.items()}).T
+
+    few, many = drawn(3), drawn(60)
+    assert list(few.index) == ["x_1", "x_2", "x_3"]
+    pd.testing.assert_frame_equal(few, many[:3])
+    assert (set(many.max_depth), set(many.gamma)) == ({2, 3, 4}, {0, 5})
+    assert 0.001 <= many.eta.min() < 0.01 < many.eta.median() < 0.1 < many.eta.max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("recipe", "message"),
+    [
+        (SEARCH.format(0), "`trials` must be"),
+        (SEARCH.format(1001), "1,001 points"),
+        (SEARCH.format(2).replace("0.001", "0"), "above zero"),
+        (SEARCH.format(2).replace("uniform", "normal"), "ranges such as"),
+    ],
+)
+def test_a_bad_search_is_refused(recipe, message):
+    Path("r.toml").write_text(recipe)
+    with pytest.raises(InputError, match=message):
+        load_recipe("r.toml")

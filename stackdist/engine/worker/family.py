@@ -15,7 +15,7 @@ from sklearn.utils import _safe_indexing, check_array
 
 from stackdist.blend import Blender
 from stackdist.engine.worker import inner, rounds
-from stackdist.engine.worker.traits import TREES, is_neighbours, kind, needs_codes
+from stackdist.engine.worker.traits import TREES, emits_features, is_neighbours, kind, needs_codes
 from stackdist.engine.worker.weighting import weighted
 from stackdist.models.neighbours import Neighbours, Vote
 from stackdist.tables.probabilities import FLOOR
@@ -88,6 +88,11 @@ def fit_heads(
         head.set_params(n_classes=None if classes is None else len(classes))
         target.call(head, "fit", X, target.y)
         return [head] * len(heads), None if classes is None else np.arange(len(classes))
+    if emits_features(head):
+        if counts := kind(head) == "ClassDistances" and classes is not None and len(classes):
+            head.set_params(n_classes=counts)
+        target.call(head, "fit", X, target.y if counts else target.labels_for(head))
+        return [head] * len(heads), None
     present = None if classes is None else np.unique(target.y)
     if present is not None and len(present) == 1:  # Most classifiers refuse a single class.
         return [DummyClassifier().fit(X, target.y)] * len(heads), present
@@ -124,7 +129,7 @@ def predict_heads(heads: Sequence[Any], blocks: Iterable[Any], method: str) -> l
         else:
             last = len(distinct) - 1  # A head may change its input in place.
             found = [
-                np.asarray(getattr(head, method)(X if i == last else X.copy()))
+                _dense(getattr(head, method)(X if i == last else X.copy()))
                 for i, head in enumerate(distinct.values())
             ]
         if any(len(each) != np.shape(X)[0] for each in found):
@@ -138,8 +143,10 @@ def predict_models(
 ) -> list[np.ndarray]:
     """As the store keeps them. `blocks` have been through the models' steps."""
     columns = models[0]["columns"]
-    method = "predict" if columns is None else "predict_proba"
-    found = predict_heads([model["head"] for model in models], blocks, method)
+    heads = [model["head"] for model in models]
+    if emits_features(heads[0]):
+        return [_as_features(each) for each in predict_heads(heads, blocks, "transform")]
+    found = predict_heads(heads, blocks, "predict" if columns is None else "predict_proba")
     return [as_stored(each, columns, n_classes, n_train) for each in found]
 
 
@@ -161,6 +168,15 @@ def as_stored(
     full = np.full((len(given), n_classes), unseen, np.float32)
     full[:, columns] = given * (1 - unseen * (n_classes - len(columns)))
     return full.clip(FLOOR)
+
+
+def _dense(given: Any) -> np.ndarray:
+    return given.toarray() if sparse.issparse(given) else np.asarray(given)
+
+
+def _as_features(given: np.ndarray) -> np.ndarray:
+    """Stored as float32 (N, D)."""
+    return check_array(given, dtype=np.float32, input_name="its features")
 
 
 def _columns(head: Any, target: Target) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from stackdist.engine import ingredients
-from stackdist.engine.worker.outcome import Outcome
+from stackdist.engine.worker.outcome import Outcome, fold_name
 from stackdist.engine.worker.sources import Split
 from stackdist.store.entries import PREDICTIONS, Entry, commit
 
@@ -25,14 +25,20 @@ def merge(
     A row that no fold validates is NaN, and is never read.
     """
     if oof is None:
-        total = np.zeros((len(split.y), split.width))
+        first = fits[0].array(stop=1)
+        total = np.zeros((len(split.y), first.shape[1]))
         times = np.zeros((len(total), 1))
         for fold, fit in enumerate(fits):
-            total[split.valid(fold)] += (values := fit.array())
+            if (values := fit.array()).shape[1] != total.shape[1]:
+                found = f"{values.shape[1]} features, where fold 1 gave {total.shape[1]}"
+                return Outcome(failures={name: f"{fold_name(fold)}: it gave {found}."})
+            total[split.valid(fold)] += values
             times[split.valid(fold)] += 1
         key = ingredients.of_oof(fits, split.fold_digests)
         total /= np.where(times, times, np.nan)
-        oof = commit(root, key, {PREDICTIONS: total.astype(values.dtype)})
+        oof = commit(
+            root, key, {PREDICTIONS: total.astype(first.dtype)}, facts={"width": total.shape[1]}
+        )
     if test is None and tests:
         mean = mean_of(each.array() for each in tests)
         test = commit(root, ingredients.of_mean(tests), {PREDICTIONS: mean})

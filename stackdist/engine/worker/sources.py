@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -111,33 +112,33 @@ class Table:
 
 @dataclass(frozen=True)
 class Stacked:
-    """Members' predictions side by side (N, M * K), read one chunk of rows at a time."""
+    """Members' predictions or features side by side, read one chunk of rows at a time."""
 
     entries: tuple[Entry | Held, ...]
     n_rows: int
-    width: int
+    widths: tuple[int, ...]  # of each entry: K, 1, or as many features as it has
 
     @property
     def content(self) -> tuple[str, ...]:
         return tuple(entry.content for entry in self.entries)
 
     def take(self, rows: np.ndarray, float32: bool) -> np.ndarray:
-        shape = len(rows), len(self.entries), self.width
-        taken = np.empty(shape, np.float32 if float32 else float)
+        taken = np.empty((len(rows), sum(self.widths)), np.float32 if float32 else float)
+        spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *self.widths]))]
         chunks = rows // CHUNK_ROWS
         for chunk in np.unique(chunks):
             start, here = int(chunk) * CHUNK_ROWS, chunks == chunk
             places, within = np.flatnonzero(here), rows[here] - start
-            for member, entry in enumerate(self.entries):
-                taken[places, member] = entry.array(start=start, stop=start + CHUNK_ROWS)[within]
-        return taken.reshape(len(rows), -1)
+            for span, entry in zip(spans, self.entries, strict=True):
+                taken[places, span] = entry.array(start=start, stop=start + CHUNK_ROWS)[within]
+        return taken
 
     def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[np.ndarray]:
         for part in _by_chunk(np.arange(self.n_rows) if rows is None else rows):
             yield self.take(part, float32)
 
     def for_blender(self, rows: np.ndarray, float32: bool, spare_bytes: int) -> Streamed:
-        parts, n_columns = _by_chunk(rows), len(self.entries) * self.width
+        parts, n_columns = _by_chunk(rows), sum(self.widths)
         sizes = [len(part) for part in parts]
         return streamed(lambda n: self.take(parts[n], float32), sizes, n_columns, spare_bytes)
 
@@ -161,9 +162,11 @@ class Joined:
         if float32:
             return np.hstack([predictions, features])
         # Members' own names are in no key, so they cannot be given to an estimator.
-        shape = len(self.stacked.entries), self.stacked.width
-        names = [f"input{member}_class{code}" for member, code in np.ndindex(shape)]
-        names = [name.removesuffix("_class0") for name in names] if shape[1] == 1 else names
+        names = [
+            f"input{member}" + f"_class{code}" * (width > 1)
+            for member, width in enumerate(self.stacked.widths)
+            for code in range(width)
+        ]
         return pd.concat([pd.DataFrame(predictions, features.index, names), features], axis=1)
 
     def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[Any]:

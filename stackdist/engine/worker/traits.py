@@ -51,11 +51,20 @@ def tags(estimator: Any) -> Tags | None:
         return None
 
 
+def emits_features(estimator: Any) -> bool:
+    """True for a member that ends in a transformer. Later learners read it, and blenders do not."""
+    head = steps_and_head(estimator)[1]
+    predicts = hasattr(head, "predict") or hasattr(head, "predict_proba")
+    return hasattr(head, "transform") and not predicts
+
+
 def task_of(estimator: Any) -> str | None:
     """None for one that serves either task, or does not say."""
     head = steps_and_head(estimator)[1]
     if isinstance(head, Blender):
         return head.task
+    if kind(head) == "ClassDistances":
+        return CLASSIFICATION
     said = getattr(tags(head), "estimator_type", None)
     if said == "classifier" or (said is None and hasattr(head, "predict_proba")):
         return CLASSIFICATION
@@ -132,6 +141,7 @@ def can_distribute(estimator: Any) -> bool:
 def uses_threads(head: Any) -> bool:
     """A blender is kept to one, so that the order of its sums never changes."""
     serial = kind(head) in ("DecisionTree", "GradientBoosting", "SVC", "SVR", "PairwiseSVC")
+    serial |= kind(head) in ("Net", "ClassDistances")  # Other threads would round otherwise.
     return not serial and not isinstance(head, Blender)
 
 
