@@ -24,7 +24,7 @@ class Runner(ExitStack):
         for line in lines if self._progress else ():
             print(line, file=sys.stderr)
 
-    def finish(self, plan: Plan, what: str) -> None:
+    def finish(self, plan: Plan, what: str, deadline: float | None) -> None:
         """Raises `StackError` if its last member cannot be fitted."""
         if not all(state.settled for state in plan.states.values()):
             # A run with nothing to do never pays for importing Dask.
@@ -32,9 +32,17 @@ class Runner(ExitStack):
 
             with display(self._progress) as report:
                 self._cluster = self._cluster or self._start(plan)
-                Dispatcher(plan, self._cluster, report).run()
+                Dispatcher(plan, self._cluster, report, deadline).run()
+        if plan.stack.skipped:
+            raise StackError(
+                f"{what} could not be finished within the time limit. Finished fits are kept: "
+                "run it again with a longer limit, or with none."
+            )
         if plan.stack.failure:
-            failed = [f"  {n!r} failed on {s.failure}" for n, s in plan.states.items() if s.failure]
+            states = (
+                state for state in plan.states.values() if state.failure and not state.skipped
+            )
+            failed = [f"  {state.node.name!r} failed on {state.failure}" for state in states]
             closing = "Finished fits are kept. Correct or remove these members, and run it again."
             raise StackError("\n".join([f"{what} could not be finished:", *failed, closing]))
 

@@ -1,7 +1,8 @@
 """`fit_stack` and `plan_stack` check everything, then do what the store lacks. `load` predicts."""
 
+import time
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ def fit_stack(
     store: str | Path = DEFAULT_STORE,
     seed: int = 0,
     nested: bool = False,
+    time_limit: float | None = None,
     keep_models: str = "all",
     workers: int | None = None,
     client: Any = None,
@@ -58,6 +60,7 @@ def fit_stack(
     store : the folder that keeps every fit.
     seed : fills each `random_state` left at None.
     nested : whether to score by fitting the whole stack again without each fold.
+    time_limit : seconds for this call. Members that there is no time for are skipped.
     keep_models : "all"; "used", for those that the stack's predictions pass through; or "none".
     workers : cores in all for the local cluster. By default, all that this process may use.
     client : in place of that, a Dask `Client`, a scheduler's address, or a scheduler file's `Path`.
@@ -65,7 +68,8 @@ def fit_stack(
 
     Raises `InputError` before any fit, or `StackError` if the last member cannot be fitted.
     """
-    _check_options(workers, client, keep_models)
+    _check_options(workers, client, keep_models, time_limit)
+    deadline = None if time_limit is None else time.monotonic() + time_limit
     with Store(store).in_use() as opened:
         plan, notes = _plan(layers, opened, dataset, test, cv, metric, seed, nested)
         notes += upgrade_notes(explain(plan))
@@ -74,13 +78,15 @@ def fit_stack(
         opened.fitting = True
         with Runner(workers, client, progress, nested) as runner:
             runner.say(*notes)
-            runner.finish(plan, "The stack")
+            n_outer = len(plan.data.folds()) if nested else 0
+            runner.finish(plan, "The stack", _share(deadline, 1 + n_outer))
             outers = []
             for fold, inner in enumerate(outer_plans(plan) if nested else (), 1):
-                runner.say(f"Outer fold {fold} of {len(plan.data.folds())}")
+                runner.say(f"Outer fold {fold} of {n_outer}")
                 covered = inner.data.folds(inner.stack.node.layer).covered
                 outers.append(Outer(inner.states, inner.write(), covered))
-                runner.finish(inner, f"The stack for outer fold {fold}")
+                until = _share(deadline, 1 + n_outer - fold)
+                runner.finish(inner, f"The stack for outer fold {fold}", until)
         run, record = conclude(plan, outers, notes)
     try:
         if keep_models != "all":
@@ -146,7 +152,15 @@ def make_data(
     return Data(store, dataset, test, Folds.make(cv, dataset, int(seed)), int(seed), metric)
 
 
-def _check_options(workers: Any, client: Any, keep_models: str) -> None:
+def _share(deadline: float | None, n_plans: int) -> float | None:
+    """The deadline of the first of several plans."""
+    now = time.monotonic()
+    return None if deadline is None else now + (deadline - now) / n_plans
+
+
+def _check_options(workers: Any, client: Any, keep_models: str, time_limit: Any) -> None:
+    if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
+        raise InputError(f"time_limit cannot be {time_limit!r}. Give seconds, above zero.")
     if workers is not None and (
         client is not None or not isinstance(workers, Integral) or workers < 1
     ):

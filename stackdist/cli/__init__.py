@@ -1,6 +1,7 @@
 """The `stackdist` command. Exit status: 0 done, 1 a stack that failed, 2 bad input, 130 Ctrl-C."""
 
 import sys
+import time
 from collections.abc import Sequence
 from io import TextIOWrapper
 
@@ -10,6 +11,7 @@ from stackdist.errors import InputError, StackError
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    args.began = time.monotonic()  # A time limit covers imports and reading, too.
     if isinstance(sys.stdout, TextIOWrapper):  # Any name must print, in any locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -6,7 +6,7 @@ from typing import Any
 
 from stackdist import __version__
 
-_RECIPES = "fast, balanced (default), otto-classic, three-layer"
+_RECIPES = "fast, balanced (default), best, otto-classic, three-layer"
 _SEP = "the separator, where it is not found by itself: any text, or `whitespace`"
 _KEEP_MODELS: dict[str, Any] = {"choices": ("none", "used", "all"), "default": "all"}
 
@@ -48,6 +48,7 @@ def _job(command: ArgumentParser) -> None:
     add("--metric", metavar="NAME", help="such as auc, f1, ndcg@5, rmsle, or module:function")
     add("--drop", action="append", default=[], metavar="COL,COL", help="columns to leave out")
     add("--nested", action="store_true", help="score by refitting the stack without each fold")
+    add("--time-limit", type=_seconds, metavar="SECONDS", help="skip members to end in this time")
     add("--keep-models", **_KEEP_MODELS, help="which fitted models stay (default: all)")
     add("--store", metavar="DIR", help="where fits are kept (default: stackdist.stack)")
 
@@ -127,6 +128,12 @@ def _gc(command: ArgumentParser) -> None:
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds above zero, such as 600")
+    return float(text)
 
 
 def _count(text: str) -> int:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,8 @@ def run(args: Namespace) -> None:
         print(text.description(inputs), file=sys.stderr)
         client = args.scheduler or args.scheduler_file
         options = {"keep_models": args.keep_models, "workers": args.workers, "client": client}
+        if args.time_limit:
+            options["time_limit"] = max(1e-3, args.began + args.time_limit - time.monotonic())
         result = fit_stack(**inputs.stack, **options)
     path = None
     if inputs.form:

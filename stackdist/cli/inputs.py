@@ -68,7 +68,7 @@ def read_dataset(args: Namespace, id: str | None, drop: list[str]) -> Dataset:
 
 def with_recipe(args: Namespace, dataset: Dataset) -> tuple[Recipe, Dataset, Any]:
     """The recipe, the table for the task that it settles, and how to split it."""
-    recipe = load_recipe(args.recipe or DEFAULT_RECIPE, dataset.task)
+    recipe = load_recipe(args.recipe or DEFAULT_RECIPE, dataset)
     return recipe, settled(dataset, recipe.layers, None), _cv(recipe, args)
 
 
@@ -93,7 +93,8 @@ def _id_columns(args: Namespace) -> tuple[str | None, str | None]:
 
 def _cv(recipe: Recipe, args: Namespace) -> Any:
     if recipe.cv is None:
-        return args.folds
+        liked = None if args.fold_column else recipe.folds
+        return liked if args.folds is None else args.folds
     if args.fold_column or args.folds not in (None, getattr(recipe.cv, "n_splits", None)):
         flag = f"--fold-column {args.fold_column}" if args.fold_column else f"--folds {args.folds}"
         raise InputError(

@@ -48,7 +48,7 @@ def leaderboard(run: Run) -> str:
         figures = [_figure(m.score), _figure(m.spread), f"{m.cpu_seconds:.1f}"]
         rows.append([m.name, str(m.layer), *figures, *[_figure(m.test_score)] * tested])
     for m in run.members:  # Those that give features have a cost, and no score.
-        if m.score is None and not m.failure:
+        if m.score is None and not (m.failure or m.skipped):
             rows.append([m.name, str(m.layer), "-", "-", f"{m.cpu_seconds:.1f}", *["-"] * tested])
     lines = [*_aligned(rows), ""]
     lines += [line for m in run.members if m.weights for line in _weights(run, m.name)]
@@ -63,13 +63,18 @@ def leaderboard(run: Run) -> str:
             "folds. --nested removes that."
         )
     lines += [remark for member in run.members for remark in _remarks(member)]
+    for reason in dict.fromkeys(member.skipped for member in run.members if member.skipped):
+        names = [member.name for member in run.members if member.skipped == reason]
+        lines.append(f"The time limit left out {listing(names, 9)}: {reason}.")
     lines += [*run.notes, f"{run.fits_run} fits run, {run.fits_reused} reused."]
     return "\n".join([*lines, f"The store holds {decimal(run.store_bytes)}."])
 
 
 def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Sequence[str]) -> str:
-    rows = [["member", "layer", "stored", "to run"]]
-    rows += [[s.name, str(s.layer), str(s.fits_stored), str(s.fits_to_run)] for s in steps]
+    rows = [["member", "layer", "stored", "to run", "CPU s"]]
+    for step in steps:
+        counts = step.layer, step.fits_stored, step.fits_to_run
+        rows.append([step.name, *map(str, counts), f"{step.seconds:.0f}"])
     reasons = ["why", *(step.reason for step in steps)]
     lines = [f"{row}  {reason}" for row, reason in zip(_aligned(rows), reasons, strict=True)]
     return "\n".join([*lines, "", *notes, f"{fits_stored} fits stored, {fits_to_run} to run."])
@@ -112,7 +117,11 @@ def _verdict(run: Run) -> str:
     chance = error is None or abs(gain) <= 2 * error
     verdict = f"{score}, {change} its best member, {best.name} (paired standard error "
     verdict += f"{_figure(error)}{', so that may be chance' * chance})."
-    if gain < 0 and not chance:
+    first = [m for m in run.members if m.layer == 1 and m.score is not None]
+    if best.layer > 1 and first:
+        single = (max if run.greater_is_better else min)(first, key=lambda m: m.score or 0)
+        verdict += f" The best of the first layer is {single.name}, with {_figure(single.score)}."
+    if gain < 0 and not chance and best.name not in (run.weights or ()):
         verdict += (
             f' {best.name} wins: end the recipe with a ModelWeights whose inputs are ["*"], and '
             "it gets the weight."

@@ -1,7 +1,7 @@
 """A running cluster as the dispatcher sees it, and attaching to the user's own."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,8 @@ class Cluster:
     root: Path  # the store that workers must see
     libraries: Mapping[str, str]  # and the versions that they must have
     cores: int | None = None  # for a local cluster, whose workers share them
+    kill: Callable[[str], None] | None = None  # and which starts a worker in place of a killed one
+    _killed: set[str] = field(default_factory=set)
     _checked: set[str] = field(default_factory=set)
     _shares: dict[str, int] = field(default_factory=dict)
 
@@ -30,12 +32,19 @@ class Cluster:
 
         Even a local one may differ: a library can be upgraded under a running notebook.
         """
-        threads = self.client.nthreads()
+        threads = {w: n for w, n in self.client.nthreads().items() if w not in self._killed}
         if newcomers := sorted(threads.keys() - self._checked):
             self._check(newcomers)
         if self.cores is not None:
             return [Pool(self.cores, dict.fromkeys(threads, 1), squeezes=True)] if threads else []
         return [Pool(n, {worker: n}, squeezes=False) for worker, n in threads.items()]
+
+    def stop(self, worker: str) -> bool:
+        """End its running fit, if the cluster is ours. Another's workers may hold other work."""
+        if self.kill:
+            self._killed.add(worker)
+            self.kill(worker)
+        return self.kill is not None
 
     def spare_bytes(self, worker: str) -> int:
         """What a task may keep to save reading it again: a quarter of its share of memory."""

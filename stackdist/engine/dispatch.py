@@ -12,8 +12,9 @@ from dataclasses import replace
 
 from distributed import Future, KilledWorker
 
-from stackdist.engine.cluster import Cluster
+from stackdist.engine.cluster import USUAL_SHARE, Cluster
 from stackdist.engine.jobs import Job, Jobs
+from stackdist.engine.pace import Moment, Pace
 from stackdist.engine.plan import Plan
 from stackdist.engine.schedule import Placed, Pool, Schedule
 from stackdist.engine.status import Status
@@ -26,9 +27,20 @@ GRACE_SECONDS = 2  # for news of how a job ended to follow the news that its wor
 
 
 class Dispatcher:
-    def __init__(self, plan: Plan, cluster: Cluster, report: Callable[[Status], None]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        cluster: Cluster,
+        report: Callable[[Status], None],
+        deadline: float | None = None,
+    ) -> None:
+        """`deadline` is on the monotonic clock."""
         self._plan, self._cluster, self._report = plan, cluster, report
-        self._jobs, self._schedule = Jobs(plan), Schedule()
+        self._pace = None if deadline is None else Pace(plan, time.monotonic(), deadline)
+        self._jobs, self._schedule = (
+            Jobs(plan, self._pace.allows if self._pace else None),
+            Schedule(),
+        )
         self._futures: dict[str, tuple[Job, Future]] = {}
         self._strayed: dict[str, float] = {}
         self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -40,10 +52,13 @@ class Dispatcher:
                 self._schedule.waiting += self._jobs.new()
                 pools = self._cluster.pools()
                 self._follow_strays(pools)
+                if self._pace:
+                    pools = self._keep_pace(self._pace, pools)
                 for placed in self._schedule.starts(pools, time.monotonic()):
                     self._start(placed, pools)
                 self._report(self._status(pools))
-                self._collect()
+                if not (self._pace and self._run_here()):
+                    self._collect()
             self._report(self._status(self._cluster.pools()))
         except OSError as error:
             raise StackError(
@@ -53,6 +68,36 @@ class Dispatcher:
         finally:
             for _, future in self._futures.values():
                 future.release()
+
+    def _keep_pace(self, pace: Pace, pools: Sequence[Pool]) -> list[Pool]:
+        """Returns the pools that are left. A squeezed job would spoil the timing of two."""
+        schedule, cores = self._schedule, self._cluster.cores or sum(pool.cores for pool in pools)
+
+        def moment() -> Moment:
+            stuck = sum(placed.threads for job, placed in schedule.running.items() if not job.live)
+            return Moment(time.monotonic(), max(1, cores - stuck), schedule.running)
+
+        pace.give_up_late(moment())
+        for key, (job, future) in list(self._futures.items()):
+            if not job.live and self._cluster.stop(schedule.running[job].worker):
+                del self._futures[key], schedule.running[job]
+                future.cancel()
+                pools = self._cluster.pools()
+        idle = not any(job.live for job in [*schedule.running, *schedule.waiting])
+        while (idle or schedule.has_room(cores)) and pace.let_in(moment()):
+            schedule.waiting += (new := self._jobs.new())
+            idle = idle and not new
+        return [replace(pool, squeezes=False) for pool in pools]
+
+    def _run_here(self) -> bool:
+        """Finish the stack in this process while every worker is restarting, or stuck in a fit."""
+        light = [job for job in self._schedule.waiting if job.light and job.live]
+        if not light or any(job.live for job in self._schedule.running):
+            return False
+        self._schedule.waiting.remove(job := light[0])
+        settings = job.members[0].node.description["settings"]
+        self._plan.record(configured(settings, *self._jobs.call(job, 1, USUAL_SHARE // 4)))
+        return True
 
     def _start(self, placed: Placed, pools: Sequence[Pool]) -> None:
         job = placed.job
@@ -84,7 +129,7 @@ class Dispatcher:
 
     def _collect(self) -> None:
         try:
-            keys = [self._finished.get(timeout=0.5)]
+            keys = [self._finished.get(timeout=0.2 if self._pace else 0.5)]
         except queue.Empty:
             return
         keys += [self._finished.get() for _ in range(self._finished.qsize())]
@@ -102,6 +147,8 @@ class Dispatcher:
             except CancelledError as error:
                 raise ConnectionError("the scheduler dropped a task") from error
             else:
+                if self._pace:
+                    self._pace.timed(self._schedule.running[job], time.monotonic())
                 self._schedule.finish(job, time.monotonic())
 
     def _follow_strays(self, pools: Sequence[Pool]) -> None:
@@ -139,11 +186,14 @@ class Dispatcher:
         reused = sum(state.reused for state in states)
         later = sum(len(s.folds) for s in states if not s.opened and not s.failure)
         cores = sum(pool.cores for pool in pools)
+        left = self._schedule.seconds_left(cores, later, time.monotonic())
+        if self._pace and not self._plan.stack.settled:  # Most of its work is not yet in the queue.
+            left = self._pace.seconds_left(cores, time.monotonic())
         return Status(
             done=sum(len(state.fits) for state in states) - reused,
             reused=reused,
             running=sum(len(job.members) for job in self._schedule.running if job.kind == "fit"),
             total=sum(len(state.fits if state.failure else state.folds) for state in states),
             cores=cores,
-            seconds_left=self._schedule.seconds_left(cores, later, time.monotonic()),
+            seconds_left=left,
         )

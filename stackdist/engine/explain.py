@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from stackdist.engine.forecast import Forecast
 from stackdist.engine.plan import Plan, State
 from stackdist.store.folder import RUNS
 from stackdist.store.keys import digest
@@ -32,6 +33,7 @@ class Step:
     fits_to_run: int  # at most, for a member whose inputs are still to come
     reason: str
     upgraded: bool  # whether a library's new version is among the reasons
+    seconds: float  # of CPU time, roughly, for what is left
 
 
 def fingerprint(state: State) -> dict[str, Any]:
@@ -45,7 +47,9 @@ def fingerprint(state: State) -> dict[str, Any]:
 def explain(plan: Plan) -> list[Step]:
     unfitted = {s.node.name for s in plan.states.values() if len(s.fits) < len(s.folds)}
     earlier = _last_fingerprints(unfitted, plan.data.store.records(RUNS))
-    steps = []
+    steps, forecast = [], Forecast(plan)
+    for state in plan.states.values() if unfitted else ():
+        forecast.read_receipts(state)
     for name, state in plan.states.items():
         before = earlier.get(name, {})
         upgrades = [
@@ -56,7 +60,9 @@ def explain(plan: Plan) -> list[Step]:
         reason = "; ".join([*upgrades, *_reasons(state, before)])
         reason = reason or "its fits are missing from the store"
         left = len(state.folds) - len(state.fits)
-        steps.append(Step(name, state.node.layer, len(state.fits), left, reason, bool(upgrades)))
+        inputs = [plan.states[each] for each in state.node.inputs.members]
+        figures = bool(upgrades), sum(forecast.left(state, inputs).values())
+        steps.append(Step(name, state.node.layer, len(state.fits), left, reason, *figures))
     return steps
 
 
@@ -69,6 +75,7 @@ def with_outer_folds(steps: list[Step], outer_plans: Iterable[Plan]) -> list[Ste
                 step,
                 fits_stored=step.fits_stored + len(state.fits),
                 fits_to_run=step.fits_to_run + left,
+                seconds=step.seconds + sum(Forecast(plan).left(state).values()),
                 reason="outer folds" if left and not step.fits_to_run else step.reason,
             )
     return steps

@@ -1,7 +1,7 @@
 """The plan's missing entries as jobs, with shared work joined into one. Each is issued once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -42,13 +42,21 @@ class Job:
         return self.kind == "merge" or (first.node.searches_table and bool(first.test_folds))
 
     @property
+    def light(self) -> bool:
+        """Whether it is short, whatever the members are."""
+        return self.kind == "merge" or (
+            self.members[0].node.blends and not self.members[0].node.prefix
+        )
+
+    @property
     def distributed(self) -> bool:
         return self.kind == "fit" and self.members[0].node.distributed
 
 
 class Jobs:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, allows: Callable[[State, int], bool] | None = None) -> None:
+        """`allows` says whether a member may run a fold yet."""
+        self.plan, self._allows = plan, allows or (lambda state, fold: True)
         self._issued: set[tuple[Kind, State, int]] = set()
 
     def new(self) -> list[Job]:
@@ -101,9 +109,12 @@ class Jobs:
             state.node.float32,
             keep_model=not state.node.searches_table,
             spare_bytes=spare_bytes,
+            gpu=state.node.gpu,
         )
 
     def _claim(self, kind: Kind, state: State, fold: int = 0) -> bool:
+        if kind != "merge" and not self._allows(state, fold):
+            return False
         fresh = (kind, state, fold) not in self._issued
         self._issued.add((kind, state, fold))
         return fresh
@@ -131,6 +142,7 @@ class Jobs:
         """For stored fits. A new fit predicts the test table itself, unless it is a search."""
         for view in dict.fromkeys(s.node.view for s in active if s.node.searches_table):
             searchers = [s for s in active if s.node.searches_table and s.node.view == view]
+            searchers = [state for state in searchers if self._allows(state, 0)]
             if all(len(state.fits) == len(state.folds) for state in searchers) and (
                 members := [s for s in searchers if not s.predicted and self._claim("search", s)]
             ):

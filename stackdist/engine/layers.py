@@ -9,12 +9,15 @@ from stackdist.engine.data import Data
 from stackdist.engine.library.imports import imported_member
 from stackdist.engine.library.stored import stored_members
 from stackdist.engine.members import RAW, Layers, Member, as_names, matching
-from stackdist.engine.nodes import Inputs, Node, fitted_node
+from stackdist.engine.nodes import Inputs, Node, TooCostly, fitted_node
 from stackdist.engine.worker import traits
 from stackdist.errors import InputError, listing, suggestion
 
 _OPTIONS = {
-    "estimator": ("inputs", "distributed", "refit", "columns", "table", "optional"),
+    "estimator": (
+        *("inputs", "distributed", "refit", "columns", "table", "optional", "gpu"),
+        *("max_seconds", "max_megabytes"),
+    ),
     "oof": ("test", "kind", "other_folds", "trusted"),
     "stored": (),
 }
@@ -64,7 +67,7 @@ def _fitted(
     try:
         return [fitted_node(name, member, layer, inputs, data, notes)]
     except InputError as error:
-        if not member.optional:
+        if not member.optional and not isinstance(error, TooCostly):
             raise
         notes.append(f"{str(error).partition('. ')[0]}, so it is left out.")
         return []

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping
+from functools import partial
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -15,7 +16,7 @@ from tempfile import TemporaryDirectory
 import dask
 import psutil
 from dask.system import cpu_count
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Nanny
 
 from stackdist.engine.cluster import Cluster
 
@@ -76,18 +77,28 @@ def local_cluster(
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
             stack.callback(_kill_workers, cluster)
-        yield Cluster(client, root, libraries, cores)
+        yield Cluster(client, root, libraries, cores, partial(_kill_worker, cluster))
 
 
 def _kill_workers(cluster: LocalCluster) -> None:
     """A running fit cannot be asked to stop, and all that is finished is in the store."""
     for nanny in list(cluster.workers.values()):
         nanny.close_gracefully()  # Or it would start another.
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if pid := nanny.pid:
-                worker = psutil.Process(pid)
-                for process in [worker, *worker.children(recursive=True)]:
-                    process.kill()
+        _kill(nanny)
+
+
+def _kill_worker(cluster: LocalCluster, address: str) -> None:
+    for nanny in list(cluster.workers.values()):
+        if nanny.worker_address == address:
+            _kill(nanny)
+
+
+def _kill(nanny: Nanny) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        if pid := nanny.pid:
+            worker = psutil.Process(pid)
+            for process in [worker, *worker.children(recursive=True)]:
+                process.kill()
 
 
 @contextlib.contextmanager

@@ -22,6 +22,9 @@ class Member:
     table: a file or DataFrame of features to read instead, joined on id; or a list of two, for
         the training rows and the test rows.
     optional: whether to leave it out, with a note, if it cannot serve this table.
+    max_seconds, max_megabytes: leave it out if, by a formula that no machine changes, its fits
+        would take more CPU time in all, or one of them more memory.
+    gpu: for XGBoost, whether to fit on a worker's GPU, where there is one.
     oof, test: out-of-fold and test predictions, each a file, a DataFrame or an array.
     kind: what they hold: "probabilities", "logits", "ranks" or "values".
     other_folds: accept them although their fold column differs from the run's folds.
@@ -37,12 +40,22 @@ class Member:
     columns: Sequence[Any] | None = None
     table: Any = None
     optional: bool = False
+    max_seconds: float | None = None
+    max_megabytes: float | None = None
+    gpu: bool = False
     oof: Any = None
     test: Any = None
     kind: str = "probabilities"
     other_folds: bool = False
     trusted: bool = False
     stored: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Uninstalled:
+    """Stands for an optional member's estimator, whose library is missing."""
+
+    library: str
 
 
 Layers = Sequence[Mapping[str, Any]]

@@ -40,9 +40,11 @@ def check_nesting(plan: Plan) -> None:
 
 def outer_plans(plan: Plan) -> Iterator[Plan]:
     data, nodes = plan.data, [state.node for state in plan.states.values()]
+    skipped = [name for name, state in plan.states.items() if state.skipped]
     for train, valid in data.folds().splits:
         train = np.sort(train)
-        yield Plan([_cut(node, train, valid, data) for node in nodes], data.without(train, valid))
+        cut = [_cut(node, train, valid, data) for node in nodes]
+        yield Plan(cut, data.without(train, valid), skipped)
 
 
 def _cut(node: Node, train: np.ndarray, valid: np.ndarray, data: Data) -> Node:

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from statistics import fmean
 from typing import Any
 
 from scipy import sparse
 from sklearn import get_config
 
 from stackdist.blend import Blender
-from stackdist.engine import sharing
+from stackdist.engine import costs, sharing
 from stackdist.engine.checks import check_estimator
 from stackdist.engine.data import Data
 from stackdist.engine.features import View
-from stackdist.engine.members import Member
+from stackdist.engine.members import Member, Uninstalled
 from stackdist.engine.settling import settle
 from stackdist.engine.views import encoded, view_of
-from stackdist.engine.worker import inner, traits
+from stackdist.engine.worker import gpu, inner, traits
 from stackdist.errors import InputError, cause
 from stackdist.models import Encoder
 from stackdist.models.neighbours import Vote
@@ -27,6 +29,10 @@ from stackdist.tables.columns import text_columns
 from stackdist.tables.features import take_columns
 
 DISTRIBUTED_FROM_CELLS = 100_000_000
+
+
+class TooCostly(InputError):
+    """A member is past its own limits on this table."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,11 @@ class Node:
     emits: bool = False  # features, in place of predictions
     distributed: bool = False
     threaded: bool = False
-    guess: float = 0  # ranks members by cost until one of their fits has been timed
+    gpu: bool = False
+    blends: bool = False
+    kind: str = ""  # equal for members that err alike
+    guess: float = 0  # seconds for a fold, but for what it reads of other members
+    guess_per_column: float = 0  # of theirs
 
     @property
     def searches_table(self) -> bool:
@@ -82,6 +92,12 @@ def distributes(n_rows: int, n_columns: int) -> bool:
 def fitted_node(
     name: str, member: Member, layer: int, inputs: Inputs, data: Data, notes: list[str]
 ) -> Node:
+    if isinstance(member.estimator, Uninstalled):
+        raise InputError(
+            f"Member {name!r} needs {member.estimator.library}, which is not installed"
+        )
+    if member.gpu and not gpu.can_use(member.estimator):
+        raise InputError(f"Member {name!r} cannot use a GPU. Only XGBoost can: remove `gpu`.")
     if member.refit is False and layer > 1:
         raise InputError(f"Member {name!r} is in a later layer, so it is refitted. Remove `refit`.")
     if not inputs.raw and (member.columns is not None or member.table is not None):
@@ -121,6 +137,11 @@ def fitted_node(
     enough_rows = neighbours and head.n_neighbors <= fewest_rows
     alone = distributed or (neighbours and not enough_rows)
     searches = enough_rows and dense and not steps and layer == 1
+    size, n_read = _size(features, inputs, layer, data), len(inputs.members) * data.width
+    alone_guess, guess = (
+        costs.guess(estimator, replace(size, columns=size.columns + more)) for more in (0, n_read)
+    )
+    _check_cost(name, member, guess, len(data.folds(layer)) + bool(layer > 1 or member.refit))
     return Node(
         name,
         layer,
@@ -142,8 +163,39 @@ def fitted_node(
         emits=traits.emits_features(estimator),
         distributed=distributed,
         threaded=traits.uses_threads(head),
-        guess=traits.cost_guess(head),
+        gpu=bool(member.gpu),
+        blends=isinstance(head, Blender),
+        kind=costs.kind_of(estimator),
+        guess=alone_guess.seconds,
+        guess_per_column=(guess.seconds - alone_guess.seconds) / (n_read or 1),
     )
+
+
+def _size(features: Any, inputs: Inputs, layer: int, data: Data) -> costs.Size:
+    """Of a fold. It leaves out the test table, which must not change who is in the stack."""
+    rows, valid = (fmean(map(len, part)) for part in zip(*data.folds(layer).splits, strict=True))
+    size = costs.Size(rows, features.shape[1] * inputs.raw, data.width, 2 * valid)
+    if not inputs.raw:
+        return size
+    if sparse.issparse(features):
+        return replace(size, density=features.nnz / features.shape[0] / features.shape[1])
+    return replace(size, texts=len(text_columns(features)))
+
+
+def _check_cost(name: str, member: Member, guess: costs.Guess, n_fits: int) -> None:
+    for option, found, unit in [
+        ("max_seconds", guess.seconds * n_fits, "s of CPU time"),
+        ("max_megabytes", guess.bytes / 1e6, "MB for one fit"),
+    ]:
+        if (most := getattr(member, option)) is None:
+            continue
+        if isinstance(most, bool) or not isinstance(most, Real) or not float(most) > 0:
+            raise InputError(f"Member {name!r} has {option}={most!r}. Give a number above zero.")
+        if found > most:
+            raise TooCostly(
+                f"Member {name!r} would take about {float(f'{found:.2g}'):,g} {unit} on this "
+                f"table, over its {option} of {most:,g}"
+            )
 
 
 def _splits_inside(estimator: Any, data: Data) -> bool:

@@ -4,6 +4,7 @@ A later member's keys hold the content of its inputs, so they are known only onc
 finished. Until then it is not `opened`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from stackdist.engine import ingredients
@@ -30,6 +31,7 @@ class State:
     test: Entry | None = None
     reused: int = 0
     failure: str | None = None
+    skipped: bool = False  # whether the failure is for lack of time
 
     @property
     def opened(self) -> bool:
@@ -63,11 +65,11 @@ class State:
 
 
 class Plan:
-    def __init__(self, nodes: list[Node], data: Data) -> None:
+    def __init__(self, nodes: list[Node], data: Data, skipped: Iterable[str] = ()) -> None:
         self.data = data
         self.states = {node.name: self._state(node) for node in nodes}
         self.stack = self.states[nodes[-1].name]
-        self._advance()
+        self.skip(skipped, "the stack goes without it")
 
     def write(self) -> list[Entry]:
         """Put all that its tasks read in the store."""
@@ -86,6 +88,20 @@ class Plan:
             self._find_merged(self.states[name])
         self._advance()
 
+    def skip(self, names: Iterable[str], reason: str) -> None:
+        """Go on without these members, for lack of time."""
+        for name in names:
+            self.states[name].failure, self.states[name].skipped = reason, True
+        self._advance()
+
+    def survives(self, without: Iterable[State]) -> bool:
+        """Whether the stack could still be finished."""
+        gone = {state.node.name for state in without}
+        for name, state in self.states.items():
+            if state.failure or _lacked(state, gone):
+                gone.add(name)
+        return self.stack.node.name not in gone
+
     def _state(self, node: Node) -> State:
         if node.given:
             return State(node, [], [], [], oof=node.given.oof, test=node.given.test)
@@ -101,11 +117,13 @@ class Plan:
             if state.opened or state.failure:
                 continue
             inputs = [self.states[name] for name in state.node.inputs.members]
-            failed = [each.node.name for each in inputs if each.failure]
-            if len(failed) < len(inputs):
-                failed = [name for name in failed if name in state.node.inputs.needed]
-            if failed:
-                state.failure = f"its input: it needs {failed[0]!r}, which failed."
+            if lacked := _lacked(state, {each.node.name for each in inputs if each.failure}):
+                state.skipped = self.states[lacked].skipped
+                state.failure = (
+                    "there was no time for its inputs"
+                    if state.skipped
+                    else f"its input: it needs {lacked!r}, which failed."
+                )
             elif all(each.settled for each in inputs):
                 state.inputs = [each for each in inputs if each.done]
                 self._open(state)
@@ -141,3 +159,11 @@ class Plan:
         state.oof = store.find(ingredients.of_oof(state.fold_fits(), folds))
         if tests:
             state.test = tests[0] if len(tests) == 1 else store.find(ingredients.of_mean(tests))
+
+
+def _lacked(state: State, gone: set[str]) -> str | None:
+    """An input that is gone, and that it cannot do without."""
+    inputs = state.node.inputs
+    lost = [name for name in inputs.members if name in gone]
+    fatal = lost if len(lost) == len(inputs.members) else (n for n in lost if n in inputs.needed)
+    return next(iter(fatal), None)

@@ -52,6 +52,11 @@ class Schedule:
         placed = self.running.pop(job)
         self._times[job.group].append((now - placed.began) * placed.threads)
 
+    def has_room(self, cores: int) -> bool:
+        """Whether a core would stay free once every waiting job had started."""
+        busy = sum(placed.threads for placed in self.running.values())
+        return busy + sum(bool(job.live) for job in self.waiting) < cores
+
     def retry(self, job: Job) -> None:
         del self.running[job]
         self.waiting.append(job)

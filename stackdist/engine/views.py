@@ -44,7 +44,7 @@ def encoded(name: str, estimator: Any, view: View, tables: Tables) -> tuple[Any,
     if not parts or not all(map(_is_bare, parts)) or traits.kind(estimator) == "Dummy":
         return estimator, view
     takes = [getattr(traits.tags(each), "input_tags", None) for each in parts]
-    boosts = all(traits.made_by(each) for each in parts)
+    boosts = all(traits.made_by(each) or traits.kind(each) == "AutoRounds" for each in parts)
     keep_gaps = boosts or all(each and each.allow_nan for each in takes)
     keep_sparse = boosts or all(each and each.sparse for each in takes)
     words = not is_sparse and bool(text_columns(features))

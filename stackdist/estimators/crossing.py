@@ -11,7 +11,7 @@ from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from stackdist.engine import sharing
+from stackdist.engine import costs, sharing
 from stackdist.engine.worker import plain, traits
 from stackdist.engine.worker.plain import Part, Rows
 from stackdist.tables.folds import REFIT
@@ -99,8 +99,8 @@ def _tasks(missing: Sequence[tuple[int, int]], parts: Sequence[Part], workers: i
     ]
 
     def cost(task: Task) -> tuple[float, bool]:
-        heads = (traits.steps_and_head(parts[each[0]].estimator)[1] for each in task[1])
-        return sum(map(traits.cost_guess, heads)), task[0] == REFIT
+        guesses = (costs.guess(parts[each[0]].estimator, costs.Size()) for each in task[1])
+        return sum(each.seconds for each in guesses), task[0] == REFIT
 
     return sorted(tasks, key=cost, reverse=True) if workers > 1 else tasks
 

@@ -11,6 +11,8 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from stackdist.blend.base import COUNT
+
 _BAGS = 6
 _MEANS_OF = np.array([1, 2, 4])
 _CELLS_AT_ONCE = 1 << 22
@@ -29,7 +31,7 @@ class ClassDistances(BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "max_rows": [Interval(Integral, 1, None, closed="left")],
+        "max_rows": COUNT,
         "n_classes": [Interval(Integral, 2, None, closed="left"), None],
         "random_state": [Integral, None],
     }

@@ -1,26 +1,32 @@
-"""A multilayer perceptron for tables, in NumPy, with the schedule that makes one competitive.
+"""A multilayer perceptron for tables, with the schedule that makes one competitive.
 
-It trains for a fixed number of steps under a falling rate, so it needs no rows to stop on.
+It trains on every row for a set number of steps under a falling rate. A scout may set that number.
 """
 
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-_COUNT = [Interval(Integral, 1, None, closed="left")]
+from stackdist.blend.base import COUNT, NOT_NEGATIVE
+from stackdist.models.perceptron import AdamW, Dropout, Perceptron
+from stackdist.models.periodic import columns_to_embed
+from stackdist.models.scouting import scouting_folds
+
 _SHARE = [Interval(Real, 0, 1, closed="left")]
 _FEWEST_STEPS = 300
 _WARM_UP = 0.1  # of the steps
-_MOMENTUM, _MEMORY = 0.9, 0.99  # Adam's two rates of decay
+_MORE = 1.4  # steps than a scout's best: there are more rows, and a mean of nets overfits later
+_ROWS_TO_SCORE = 5000
 _READ: dict[str, Any] = {"dtype": np.float32, "order": "C", "accept_sparse": "csr"}
 
 
@@ -32,15 +38,21 @@ class _Net(BaseEstimator):
     hidden : the width of each hidden layer. With none, it is a linear model.
     epochs : passes over the rows. A small table gets smaller batches, and then more passes.
     learning_rate, weight_decay : AdamW's. The rate rises, then falls to zero in a straight line.
-    dropout : the share of hidden units left out of each step.
+    dropout, input_dropout : the shares of hidden units, and of a dense `X`, left out of each step.
+    frequency : above 0, columns of a dense `X` also get periodic embeddings, which start at about
+        this many cycles per unit.
     n_nets : how many are trained from different starts, and averaged.
+    stop_early, cv : whether scouts on these inner folds may cut `epochs` short. They join the
+        average.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "hidden": ["array-like"],
-        **dict.fromkeys(("epochs", "batch_size", "n_nets"), _COUNT),
-        **dict.fromkeys(("learning_rate", "dropout"), _SHARE),
-        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        **dict.fromkeys(("epochs", "batch_size", "n_nets"), COUNT),
+        **dict.fromkeys(("learning_rate", "dropout", "input_dropout"), _SHARE),
+        **dict.fromkeys(("weight_decay", "frequency"), NOT_NEGATIVE),
+        "stop_early": ["boolean"],
+        "cv": ["cv_object"],
         "random_state": [Integral, None],
     }
 
@@ -53,7 +65,11 @@ class _Net(BaseEstimator):
         learning_rate: float = 0.005,
         weight_decay: float = 0.5,
         dropout: float = 0.2,
+        input_dropout: float = 0.0,
+        frequency: float = 0.0,
         n_nets: int = 1,
+        stop_early: bool = False,
+        cv: Any = 5,
         random_state: int | None = None,
     ) -> None:
         self.hidden = hidden
@@ -62,55 +78,103 @@ class _Net(BaseEstimator):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.dropout = dropout
+        self.input_dropout = input_dropout
+        self.frequency = frequency
         self.n_nets = n_nets
+        self.stop_early = stop_early
+        self.cv = cv
         self.random_state = random_state
 
-    def _fit(self, X: Any, wanted: np.ndarray, weights: np.ndarray) -> Self:
+    def batches(self, n_rows: int) -> tuple[int, int]:
+        """The rows in a batch, and the batches in an epoch."""
+        size = int(np.clip(n_rows // 32, 16, self.batch_size))
+        return size, max(1, round(n_rows / size))
+
+    def _fit(self, X: Any, y: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> Self:
         """`wanted` (N, K) is what `_answer` should give."""
         self._validate_params()
         rng, shares = np.random.default_rng(self.random_state), weights / weights.mean()
-        rows = X, wanted.astype(np.float32), shares.astype(np.float32)[:, None]
-        self.nets_ = [self._trained(*rows, rng) for _ in range(self.n_nets)]
+        table = X, wanted.astype(np.float32), shares.astype(np.float32)[:, None]
+        embeds = self.frequency and len(self.hidden) and not sparse.issparse(X)
+        embedded = columns_to_embed(X) if embeds else np.arange(0)
+        blank = Perceptron([X.shape[1], *self.hidden, wanted.shape[1]], embedded)
+        per_epoch = self.batches(len(y))[1]
+        self.n_steps_ = max(self.epochs * per_epoch, _FEWEST_STEPS)
+        self.nets_ = []
+        if self.stop_early:
+            folds = scouting_folds(self.cv, y, is_classifier(self), weights, self.random_state)
+            if found := [self._scouted(blank, table, *fold, rng) for fold in folds]:
+                lengths, self.nets_ = map(list, zip(*found, strict=True))
+                self.n_steps_ = min(self.n_steps_, round(_MORE * float(np.mean(lengths))))
+
+        def rate(step: int) -> float:
+            done = step / (self.n_steps_ + 1)
+            return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+
+        for _ in range(self.n_nets):
+            steps = self._training(blank, table, np.arange(len(y)), rate, rng)
+            self.nets_.append(next(islice(steps, self.n_steps_ - 1, None)))
         return self
 
-    def _trained(self, X: Any, wanted: np.ndarray, shares: np.ndarray, rng: Any) -> list[tuple]:
-        shapes = list(pairwise([X.shape[1], *self.hidden, wanted.shape[1]]))
-        # One array for all the weights, so that a step of Adam is a few operations on it.
-        values, slopes, mean, square = np.zeros(
-            (4, sum((a + 1) * b for a, b in shapes)), np.float32
-        )
-        layers, gradients = _layers(values, shapes), _layers(slopes, shapes)
-        for matrix, _ in layers[:-1]:
-            matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
-        size = int(np.clip(len(wanted) // 32, 16, self.batch_size))
-        batches = list(gen_batches(len(wanted), size, min_batch_size=size // 2))
-        steps = max(self.epochs * len(batches), _FEWEST_STEPS)
-        # Windows on one long mask stand in for a new mask at every step, which is slow to draw.
-        longest = 4 * size * max([*self.hidden, 1])
-        mask = (rng.random(longest, np.float32) >= self.dropout) / np.float32(1 - self.dropout)
-        for step in range(steps):
-            if not step % len(batches):
-                order = rng.permutation(len(wanted))
-            rows = order[batches[step % len(batches)]]
-            inputs, scores = _forward(layers, X[rows], mask, rng)
-            errors = (self._answer(scores) - wanted[rows]) * (shares[rows] / len(rows))
-            _backward(layers, gradients, inputs, errors, 1 / (1 - self.dropout))
-            done = (step + 1) / (steps + 1)
-            rate = self.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-            values *= 1 - rate * self.weight_decay
-            values -= _adam(slopes, mean, square, step + 1, rate)
-        return [(matrix.copy(), bias.copy()) for matrix, bias in layers]
+    def _training(
+        self, blank: Perceptron, table: tuple, rows: np.ndarray, rate: Callable, rng: Any
+    ) -> Iterator[Perceptron]:
+        """A new net, after each step. `rate` gives a step's share of the learning rate."""
+        (X, wanted, shares), net, step = table, blank.like(blank.flat.copy()), 0
+        net.start(self.frequency, rng)
+        size, per_epoch = self.batches(len(rows))
+        adam = AdamW(net, self.weight_decay)
+        dropout = Dropout(self.dropout, 2 * size * max([*self.hidden, 1]), rng)
+        hides = self.input_dropout and not sparse.issparse(X)
+        hide = Dropout(self.input_dropout, 2 * size * X.shape[1], rng, False) if hides else None
+        while True:
+            for batch in np.array_split(rng.permutation(rows), per_epoch):
+                scores, kept = net.forward(hide(X[batch]) if hide else X[batch], dropout)
+                errors = (self._answer(scores) - wanted[batch]) * (shares[batch] / len(batch))
+                net.backward(adam.gradient, kept, errors)
+                adam.step(self.learning_rate * rate(step := step + 1))
+                yield net
+
+    def _scouted(
+        self, blank: Perceptron, table: tuple, train: np.ndarray, valid: np.ndarray, rng: Any
+    ) -> tuple[int, Perceptron]:
+        """The number of steps that does best on `valid`, and the net as it was then.
+
+        The scout trains at the schedule's mean rate. The mean of its latest weights is much like
+        what a falling rate would have left, so one run tries every length.
+        """
+        valid = rng.permutation(valid)[:_ROWS_TO_SCORE]
+        X, wanted, shares = (each[valid] for each in table)
+        steps = self._training(blank, table, train, lambda step: min(step / 20, 1) / 2, rng)
+        done, best, least, kept = 0, 0, np.inf, blank
+        while done < max(2 * best, _FEWEST_STEPS // 2) and _MORE * best < self.n_steps_:
+            more = max(16, done // 4) // 4
+            latest = np.zeros_like(blank.flat)
+            for net in islice(steps, 3, 4 * more, 4):
+                latest += net.flat / more
+            loss = self._loss(self._answer(blank.like(latest).forward(X)[0]), wanted, shares)
+            done += 4 * more
+            if loss < least:
+                best, least, kept = done, loss, blank.like(latest)
+        return max(best, 1), kept
 
     def _predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_READ)
         # In float64, or a row's answer would depend on the rows beside it.
         blocks = (X[rows].astype(float) for rows in gen_batches(X.shape[0], 4096))
-        each = ([self._answer(_forward(net, block)[1]) for net in self.nets_] for block in blocks)
-        return np.concatenate([np.mean(answers, axis=0) for answers in each])
+        return np.concatenate([self._mean_answer(block) for block in blocks])
+
+    def _mean_answer(self, X: Any) -> np.ndarray:
+        scores = (net.forward(X)[0] for net in self.nets_)
+        return np.mean([self._answer(each) for each in scores], axis=0)
 
     def _answer(self, scores: np.ndarray) -> np.ndarray:
         return scores
+
+    def _loss(self, found: np.ndarray, wanted: np.ndarray, shares: np.ndarray) -> float:
+        errors = -wanted * np.log(found + 1e-7) if is_classifier(self) else (found - wanted) ** 2
+        return (shares * errors).sum()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -126,7 +190,7 @@ class NetClassifier(ClassifierMixin, _Net):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         hits = codes[:, None] == np.arange(len(self.classes_))
-        return self._fit(X, hits, _check_sample_weight(sample_weight, X))
+        return self._fit(X, codes, hits, _check_sample_weight(sample_weight, X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._predict(X)
@@ -147,60 +211,7 @@ class NetRegressor(RegressorMixin, _Net):
         weights = _check_sample_weight(sample_weight, X)
         self.mean_ = np.average(y, weights=weights)
         self.scale_ = np.sqrt(np.average((y - self.mean_) ** 2, weights=weights)) or 1.0
-        return self._fit(X, (y[:, None] - self.mean_) / self.scale_, weights)
+        return self._fit(X, y, (y[:, None] - self.mean_) / self.scale_, weights)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predict(X)[:, 0] * self.scale_ + self.mean_
-
-
-def _layers(flat: np.ndarray, shapes: list[tuple[int, int]]) -> list[tuple]:
-    """Each layer's matrix and bias, as views of one array."""
-    parts = np.split(flat, np.cumsum([(a + 1) * b for a, b in shapes])[:-1])
-    return [(p[:-b].reshape(a, b), p[-b:]) for p, (a, b) in zip(parts, shapes, strict=True)]
-
-
-def _forward(
-    layers: list[tuple], X: Any, mask: np.ndarray | None = None, rng: Any = None
-) -> tuple[list[Any], np.ndarray]:
-    """Each layer's input, and the last one's scores."""
-    inputs = [X]
-    for matrix, bias in layers[:-1]:
-        units = inputs[-1] @ matrix
-        units += bias
-        np.maximum(units, 0, out=units)
-        if mask is not None:
-            start = rng.integers(len(mask) - units.size)
-            units *= mask[start : start + units.size].reshape(units.shape)
-        inputs.append(units)
-    return inputs, inputs[-1] @ layers[-1][0] + layers[-1][1]
-
-
-def _backward(
-    layers: list[tuple], gradients: list[tuple], inputs: list[Any], errors: np.ndarray, boost: float
-) -> None:
-    """Fill `gradients` from the loss's slope in the scores. Dropout multiplied units by `boost`."""
-    for depth in reversed(range(len(layers))):
-        (matrix, bias), units = gradients[depth], inputs[depth]
-        if sparse.issparse(units):
-            matrix[:] = units.T @ errors
-        else:
-            np.matmul(units.T, errors, out=matrix)
-        errors.sum(axis=0, out=bias)
-        if depth:
-            errors = (errors * boost) @ layers[depth][0].T
-            errors *= units > 0
-
-
-def _adam(slopes: np.ndarray, mean: np.ndarray, square: np.ndarray, step: int, rate: float) -> Any:
-    """The step to take, in the place of `slopes`."""
-    slopes += 1e-12  # A dead unit's means would decay into subnormal numbers, which are slow.
-    mean *= _MOMENTUM
-    mean += slopes
-    square *= _MEMORY
-    square += np.square(slopes, out=slopes)
-    spread = ((1 - _MEMORY) / (1 - _MEMORY**step)) ** 0.5
-    np.sqrt(square, out=slopes)
-    slopes += 1e-8 / spread
-    np.divide(mean, slopes, out=slopes)
-    slopes *= rate * (1 - _MOMENTUM) / (1 - _MOMENTUM**step) / spread
-    return slopes

@@ -7,19 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stackdist.engine.members import Member
+from stackdist.engine.members import Member, Uninstalled
 from stackdist.errors import InputError, cause, suggestion
+from stackdist.recipes.choices import chosen
 from stackdist.recipes.objects import MAKERS, build, check_keys
 from stackdist.recipes.spaces import trials
-from stackdist.tables.targets import CLASSIFICATION, TASKS
+from stackdist.tables.dataset import Dataset
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _OPTIONS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("inputs", "stored", "columns"), (list | str, "a list of names")),
     **dict.fromkeys(
-        ("distributed", "refit", "optional", "other_folds", "trusted"), (bool, "true or false")
+        ("distributed", "refit", "optional", "gpu", "other_folds", "trusted"),
+        (bool, "true or false"),
     ),
     **dict.fromkeys(("oof", "test", "kind"), (str, "text in quotes")),
+    **dict.fromkeys(("max_seconds", "max_megabytes"), (int | float, "a number")),
     "table": (list | str, "a file, or a list of two"),
 }
 
@@ -28,6 +31,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
 class Recipe:
     layers: list[dict[str, Member]]
     cv: Any  # a splitter, or None where the recipe leaves the folds open
+    folds: int | None = None  # how many it likes, if nothing else says
 
 
 def recipe_path(recipe: str | Path) -> Path:
@@ -40,8 +44,11 @@ def recipe_path(recipe: str | Path) -> Path:
     return path
 
 
-def load_recipe(recipe: str | Path, task: str = CLASSIFICATION) -> Recipe:
-    """The user's modules are looked for beside the recipe, then in the current folder."""
+def load_recipe(recipe: str | Path, dataset: Dataset | None = None) -> Recipe:
+    """As it suits `dataset`, or else the smallest classification.
+
+    The user's modules are looked for beside the recipe, then in the current folder.
+    """
     path = recipe_path(recipe)
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -50,33 +57,22 @@ def load_recipe(recipe: str | Path, task: str = CLASSIFICATION) -> Recipe:
             f"The recipe {recipe} cannot be read. {cause(error)} Correct it, and save it as TOML "
             "in the UTF-8 encoding."
         ) from error
-    document = _for_task(document, task)
-    check_keys(document, ("cv", "layer"), f"The recipe {recipe}")
+    check_keys(document, ("cv", "folds", "layer"), f"The recipe {recipe}")
     layers = document.get("layer")
     if not (isinstance(layers, list) and layers and all(isinstance(t, dict) and t for t in layers)):
         raise InputError(
             f"The recipe {recipe} needs one or more [[layer]] sections, each with a member."
         )
+    document = chosen(document, dataset, f"The recipe {recipe}")
+    if not (layers := [layer for layer in document["layer"] if layer]):
+        raise InputError(f"The recipe {recipe} has no member for a table like this one. Add one.")
     if path not in BUILT_IN.values():
         folders = (str(path.resolve().parent), str(Path.cwd()))
         sys.path += [folder for folder in folders if folder not in sys.path]
     cv = build(document["cv"], f"In {recipe}, [cv]") if "cv" in document else None
-    return Recipe([_layer(layer, str(recipe), path.parent) for layer in layers], cv)
-
-
-def _for_task(value: Any, task: str) -> Any:
-    """A table by task stands for this task's value. If it has none, its key is left out."""
-    if isinstance(value, list):
-        return [_for_task(each, task) for each in value]
-    if not isinstance(value, dict):
-        return value
-    if _by_task(value):
-        return _for_task(value.get(task), task)
-    return {k: _for_task(v, task) for k, v in value.items() if not _by_task(v) or task in v}
-
-
-def _by_task(value: Any) -> bool:
-    return isinstance(value, dict) and bool(value) and value.keys() <= set(TASKS)
+    if (folds := document.get("folds")) is not None and (cv or type(folds) is not int or folds < 2):
+        raise InputError(f"In {recipe}, `folds` must be a number from 2 up, in place of a [cv].")
+    return Recipe([_layer(layer, str(recipe), path.parent) for layer in layers], cv, folds)
 
 
 def _layer(tables: dict[str, Any], recipe: str, folder: Path) -> dict[str, Member]:
@@ -97,7 +93,18 @@ def _members(stem: str, table: Any, where: str, folder: Path) -> Iterator[tuple[
         yield stem, Member(**options)
         return
     for words, changes in trials(table, where):
-        yield "_".join(map(str, [stem, *words])), Member(build(table, where, changes), **options)
+        estimator = _estimator(table, where, changes, options.get("optional", False))
+        yield "_".join(map(str, [stem, *words])), Member(estimator, **options)
+
+
+def _estimator(table: Any, where: str, changes: dict[str, Any], optional: bool) -> Any:
+    try:
+        return build(table, where, changes)
+    except InputError as error:
+        missing = error.__cause__
+        if optional and isinstance(missing, ModuleNotFoundError) and "." not in str(missing.name):
+            return Uninstalled(str(missing.name))
+        raise
 
 
 def _options(table: dict[str, Any], where: str, folder: Path) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def build(table: Any, where: str, changes: Mapping[str, Any] | None = None) -> A
         raise InputError(f"{where} needs exactly one of `class`, `factory` and `steps`.")
     if not isinstance(params := table.get("params", {}), dict):
         raise InputError(f"{where}: `params` must be a table, such as {{ max_depth = 5 }}.")
-    params = {**params, **(changes or {})}
+    params = _changed(params, changes or {})
     if "steps" in table:
         if not isinstance(table["steps"], list) or not table["steps"]:
             raise InputError(f"{where}: `steps` must be a list of tables, the model last.")
@@ -43,6 +43,18 @@ def build(table: Any, where: str, changes: Mapping[str, Any] | None = None) -> A
         raise InputError(
             f"{where}: {table[makers[0]]} could not be called. {cause(error)} Check its `params`."
         ) from error
+
+
+def _changed(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """As in scikit-learn, `estimator__depth` is the `depth` of the parameter `estimator`."""
+    params = dict(params)
+    for name, value in changes.items():
+        outer, _, inner = name.partition("__")
+        if inner and isinstance(held := params.get(outer), dict) and held.keys() & set(MAKERS):
+            params[outer] = held | {"params": _changed(held.get("params", {}), {inner: value})}
+        else:
+            params[name] = value
+    return params
 
 
 def _value(value: Any, where: str) -> Any:

@@ -51,6 +51,7 @@ def _result(state: State, scorer: Scorer) -> MemberResult:
     states = [state, *(outer.states[state.node.name] for outer in scorer.outers)]
     facts = [e.receipt()["facts"] for s in states for e in [*s.fits.values(), *s.tests.values()]]
     failures = [f"outer fold {n}, {s.failure}" for n, s in enumerate(states) if n and s.failure]
+    failures = [] if state.skipped else failures
     return MemberResult(
         state.node.name,
         state.node.layer,
@@ -59,7 +60,8 @@ def _result(state: State, scorer: Scorer) -> MemberResult:
         cpu_seconds=sum(each["cpu_seconds"] for each in facts),
         warnings=sorted({warning for each in facts for warning in each["warnings"]})
         + [f"It has no nested score, since it failed on {each}" for each in failures[:1]],
-        failure=state.failure,
+        failure=None if state.skipped else state.failure,
+        skipped=state.failure if state.skipped else None,
         weights=_weights(state, scorer.plan),
         **scorer.scores(state),
     )

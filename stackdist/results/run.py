@@ -21,7 +21,7 @@ from stackdist.tables.samples import Wish, submission_form
 
 @dataclass(frozen=True)
 class MemberResult:
-    """A member that failed has a `failure`, and no scores. Nor has one that gives features."""
+    """A member that failed or was skipped has no scores. Nor has one that gives features."""
 
     name: str
     layer: int  # from 1
@@ -30,6 +30,7 @@ class MemberResult:
     cpu_seconds: float  # whenever its fits ran; shared work is split evenly
     warnings: list[str]
     failure: str | None = None
+    skipped: str | None = None  # why a time limit left it out
     score: float | None = None
     spread: float | None = None  # standard deviation of the folds' scores
     test_score: float | None = None  # where the test table has the target

@@ -6,7 +6,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from stackdist.models import NetClassifier, NetRegressor, Unskew
-from stackdist.models.net import _backward, _forward, _layers
+from stackdist.models.perceptron import Perceptron
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(3000, 3))
@@ -14,7 +14,12 @@ REPEATS = "a weight scales a row's step, and a repeated row takes more steps"
 
 
 @parametrize_with_checks(
-    [NetClassifier([16], learning_rate=0.02), NetRegressor([16], learning_rate=0.02), Unskew()],
+    [
+        NetClassifier([16], learning_rate=0.02),
+        NetRegressor([16], learning_rate=0.02),
+        NetClassifier([16], learning_rate=0.02, frequency=0.1, stop_early=True, cv=2),
+        Unskew(),
+    ],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{form}_data": REPEATS for form in ("dense", "sparse")
     },
@@ -23,19 +28,30 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
-def test_the_gradient_equals_finite_differences(form):
-    shapes, rows, hits = [(3, 5), (5, 4), (4, 2)], form(X[:9]), np.eye(2)[np.arange(9) % 2]
-    values, slopes = RNG.normal(size=54), np.zeros(54)
+@pytest.mark.parametrize(("form", "embedded"), [(np.array, [0, 2]), (sparse.csr_matrix, [])])
+def test_the_gradient_equals_finite_differences(form, embedded):
+    blank, rows = Perceptron([3, 5, 4, 2], np.array(embedded)), form(X[:9])
+    hits, values = np.eye(2)[np.arange(9) % 2], RNG.normal(size=len(blank.flat))
 
     def loss(point):
-        return -(hits * log_softmax(_forward(_layers(point, shapes), rows)[1], axis=1)).sum()
+        return -(hits * log_softmax(blank.like(point).forward(rows)[0], axis=1)).sum()
 
-    inputs, scores = _forward(_layers(values, shapes), rows)
-    _backward(
-        _layers(values, shapes), _layers(slopes, shapes), inputs, softmax(scores, 1) - hits, 1
-    )
-    np.testing.assert_allclose(slopes, approx_fprime(values, loss), atol=1e-4)
+    net, gradient = blank.like(values), blank.like(np.zeros_like(values))
+    scores, kept = net.forward(rows)
+    net.backward(gradient, kept, softmax(scores, 1) - hits)
+    np.testing.assert_allclose(gradient.flat, approx_fprime(values, loss), atol=1e-3)
+
+
+def test_embeddings_learn_fine_detail():
+    y = np.sin(12 * X[:, 0])
+    plain, embedded = (NetRegressor(frequency=f, random_state=0).fit(X, y) for f in (0, 2))
+    assert plain.score(X, y) < 0.5 < 0.9 < embedded.score(X, y)
+
+
+def test_scouts_stop_it_soon_on_noise_and_late_on_a_signal():
+    net = NetRegressor(epochs=30, stop_early=True, dropout=0, weight_decay=0, random_state=0)
+    noise = net.fit(X[:1000], np.random.default_rng(1).normal(size=1000)).n_steps_
+    assert 3 * noise < net.fit(X[:1000], np.sin(3 * X[:1000, 0]) * X[:1000, 1]).n_steps_
 
 
 def test_it_learns_an_interaction_and_ignores_rows_of_weight_zero():

@@ -20,6 +20,7 @@ from stackdist.store.pickles import unpack
 @dataclass
 class Cost:
     cpu_seconds: float = 0.0
+    seconds: float = 0.0  # on the clock, times its threads; never split among members
     warnings: list[str] = field(default_factory=list)
 
 
@@ -41,7 +42,8 @@ def budget(threads: int, estimators: list[Any]) -> Iterator[Cost]:
         config_context(working_memory=128),  # In MB. The usual 1,024 is for a single process.
     ):
         yield cost
-    cost.cpu_seconds = min(clock() - began_cpu, (time.perf_counter() - began) * threads)
+    cost.seconds = (time.perf_counter() - began) * threads
+    cost.cpu_seconds = min(clock() - began_cpu, cost.seconds)
 
 
 def configured(settings: dict[str, Any], task: Callable[..., Any], *arguments: Any) -> Any:

@@ -16,6 +16,7 @@ from stackdist.blend import Blender
 from stackdist.engine import ingredients
 from stackdist.engine.worker import family
 from stackdist.engine.worker.budget import Cost, budget
+from stackdist.engine.worker.gpu import on_gpu
 from stackdist.engine.worker.outcome import Outcome, fold_name
 from stackdist.engine.worker.sources import Source, Split, Stacked
 from stackdist.engine.worker.traits import steps_and_head
@@ -48,6 +49,7 @@ class Work:
     float32: bool
     keep_model: bool
     spare_bytes: int  # what a blender may keep of its rows between passes
+    gpu: bool
 
     @property
     def names(self) -> list[str]:
@@ -106,10 +108,12 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
             if blends and isinstance(work.source, Stacked):
                 train = work.split.train(work.fold)
                 rows.train = work.source.for_blender(train, work.float32, work.spare_bytes)
-            if trained is None:
-                heads, columns = family.fit_heads(heads, rows.train, target, work.tie_order)
-            else:
-                columns = None if target.classes is None else np.unique(target.y)
+            with on_gpu(heads, work.gpu and trained is None) as gpu:
+                if trained is None:
+                    fitted, columns = family.fit_heads(heads, rows.train, target, work.tie_order)
+                    heads[:] = fitted
+                else:
+                    columns = None if target.classes is None else np.unique(target.y)
             rows.train = None
             models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
             oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
@@ -121,13 +125,14 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
         return outcome
 
     cost.cpu_seconds = cost.cpu_seconds / len(models) + rows.cost.cpu_seconds
+    cost.seconds += rows.cost.seconds
     cost.warnings += rows.cost.warnings
     written: dict[str, Entry] = {}  # One member may be there under two names.
     for order, head, values, pickle in zip(work.orders, heads, oof, pickles, strict=True):
         if (key := digest(order.ingredients)) not in written:
             weights = {"weights": head.weights_.tolist()} if blends else {}
             arrays = {} if values is None else {PREDICTIONS: values}
-            facts = {**vars(cost), "threads": threads, **weights}
+            facts = {**vars(cost), "threads": threads, "gpu": gpu, **weights}
             written[key] = commit(work.root, order.ingredients, arrays, model=pickle, facts=facts)
         outcome.fits[order.name, work.fold] = written[key]
     del pickles

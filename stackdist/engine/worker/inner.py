@@ -1,6 +1,5 @@
 """Splits that a member makes among its own training rows. They obey the group and time rule."""
 
-import inspect
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stackdist.engine.worker.traits import children, kind, made_by, parameters
+from stackdist.models import boosters
 from stackdist.tables.folds import DEFAULT_FOLDS
 from stackdist.tables.rules import Rule, Splits
 
@@ -80,17 +80,8 @@ def holdout(head: Any, rule: Rule, strata: np.ndarray, seed: int, faithful: bool
 
 def stopping_on(head: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> dict[str, Any]:
     """Arguments for its `fit`."""
-    if made_by(head) == "xgboost":
-        each = None if weights is None else [weights]
-        return {"eval_set": [(X, y)], "sample_weight_eval_set": each, "verbose": False}
-    if made_by(head) == "lightgbm":
-        renamed = "eval_X" in inspect.signature(head.fit).parameters
-        rows = {"eval_X": X, "eval_y": y} if renamed else {"eval_set": [(X, y)]}
-        return rows | {"eval_sample_weight": None if weights is None else [weights]}
-    if made_by(head) == "catboost":
-        from catboost import Pool
-
-        return {"eval_set": Pool(X, y, parameters(head).get("cat_features"), weight=weights)}
+    if made_by(head):
+        return boosters.stopping_on(head, X, y, weights)
     head.set_params(early_stopping=True)
     return {"X_val": X, "y_val": y, "sample_weight_val": weights}
 
@@ -101,7 +92,7 @@ def _folds(estimator: Any, rule: Rule, strata: np.ndarray, seed: int) -> Splits:
     try:
         return rule.split(strata, max(2, int(count)), seed)
     except ValueError as error:
-        if kind(estimator) == "Encoder":  # It can do without.
+        if kind(estimator) in ("Encoder", "AutoRounds", "Net"):  # They can do without.
             return ()
         raise ValueError(
             f"a {type(estimator).__name__} cannot split a fold's training rows again: {error}"
@@ -125,7 +116,8 @@ def _parts(estimator: Any, same_rows: bool = True) -> Iterator[tuple[Any, bool]]
 
 
 def _has_folds(estimator: Any) -> bool:
-    return not isinstance(parameters(estimator).get("cv", ""), str)
+    unused = kind(estimator) == "Net" and not estimator.stop_early
+    return not unused and not isinstance(parameters(estimator).get("cv", ""), str)
 
 
 def _splits_at_random(estimator: Any, n_rows: int) -> bool:

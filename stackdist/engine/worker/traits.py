@@ -4,8 +4,6 @@ Classes are matched exactly: a user's subclass may do anything, and gets no spec
 They are matched by name, so that no library is imported for a stack that does not use it.
 """
 
-import contextlib
-import copy
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
@@ -15,9 +13,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 from stackdist.blend import Blender
+from stackdist.models.boosters import BOOSTERS, made_by, unfitted
 from stackdist.tables.targets import CLASSIFICATION, REGRESSION
 
-BOOSTERS = ("xgboost", "lightgbm", "catboost")
 # These convert to float32 themselves, and scan one column at a time while fitting.
 TREES = ("DecisionTree", "ExtraTrees", "GradientBoosting", "RandomForest")
 _ROUNDS = {"HistGradientBoosting": "max_iter", "GradientBoosting": "n_estimators"}
@@ -36,12 +34,6 @@ def kind(estimator: Any) -> str:
     if library(estimator) not in ("sklearn", "stackdist", *BOOSTERS):
         return ""
     return type(estimator).__name__.removesuffix("Classifier").removesuffix("Regressor")
-
-
-def made_by(estimator: Any) -> str | None:
-    """Which of the `BOOSTERS` it comes from, if need be through a user's subclass."""
-    tops = (each.__module__.partition(".")[0] for each in type(estimator).__mro__)
-    return next((top for top in tops if top in BOOSTERS), None)
 
 
 def tags(estimator: Any) -> Tags | None:
@@ -72,11 +64,9 @@ def task_of(estimator: Any) -> str | None:
 
 
 def fresh(estimator: Any) -> Any:
-    """An unfitted copy. CatBoost copies a list of `cat_features`, which `clone` takes amiss."""
+    """An unfitted copy."""
     if any(made_by(each) == "catboost" for each in estimators_in(estimator)):
-        with contextlib.suppress(RuntimeError):
-            return clone(estimator)
-        return copy.deepcopy(estimator)
+        return unfitted(estimator)
     return clone(estimator, safe=False)
 
 
@@ -141,7 +131,11 @@ def can_distribute(estimator: Any) -> bool:
 def uses_threads(head: Any) -> bool:
     """A blender is kept to one, so that the order of its sums never changes."""
     serial = kind(head) in ("DecisionTree", "GradientBoosting", "SVC", "SVR", "PairwiseSVC")
-    serial |= kind(head) in ("Net", "ClassDistances")  # Other threads would round otherwise.
+    serial |= kind(head) in (
+        "Net",
+        "Kernel",
+        "ClassDistances",
+    )  # Other threads would round otherwise.
     return not serial and not isinstance(head, Blender)
 
 
@@ -176,14 +170,6 @@ def draws(value: Any) -> bool:
         if not isinstance(params.get("random_state", 0), Integral) and not steady:
             return True
     return False
-
-
-def cost_guess(head: Any) -> float:
-    """Ranks members by cost until one of their fits has been timed."""
-    params = parameters(head)
-    size = [params.get(name) for name in ("n_estimators", "max_depth")]
-    trees, depth = (n if isinstance(n, int) and n > 0 else 10 for n in size)
-    return trees * depth * (1 if uses_threads(head) else 100)
 
 
 def _counts(value: Any, optional: bool) -> bool:

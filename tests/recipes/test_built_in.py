@@ -1,9 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 from helpers import make_mixed
 from scipy import sparse
 
-from stackdist import Dataset
+from stackdist import Dataset, plan_stack
 from stackdist.cli import main
 from stackdist.recipes import load_recipe
 
@@ -20,11 +22,30 @@ TABLES = {
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_no_member_fails_and_the_blend_is_about_as_good_as_the_best(stack, name):
+@pytest.mark.parametrize("recipe", ["fast", "balanced"])
+def test_no_member_fails_and_the_blend_is_about_as_good_as_the_best(stack, recipe, name):
     data = TABLES[name]()
-    run = stack(load_recipe("fast", data.task).layers, data, test=data.features[:5])
+    run = stack(load_recipe(recipe, data).layers, data, test=data.features[:5])
     assert [member.failure for member in run.members if member.failure] == []
     assert run.score < 1.15 * run.best_member.score
+
+
+@pytest.mark.parametrize("name", ["classes", "values", "twenty rows"])
+def test_every_member_of_best_serves(stack, name):
+    data = TABLES[name]()
+    layers = load_recipe("best", data).layers
+    layers[0] = {n: member for n, member in layers[0].items() if n[-1] not in "23456"}
+    run = stack(layers, data, test=data.features[:5])
+    assert [member.failure for member in run.members if member.failure] == []
+    assert {"catboost", "kernel", "second_trees"} < {member.name for member in run.members}
+
+
+def test_plan_says_why_a_costly_member_is_left_out():
+    data, notes = Dataset.from_arrays(RNG.normal(size=(9000, 20)), np.arange(9000) % 200), []
+    steps = plan_stack(load_recipe("balanced", data).layers, data, notes=notes)
+    assert "lightgbm" not in [step.name for step in steps] and steps[0].seconds > 1
+    assert any(re.search("'lightgbm' would take about .* max_seconds of 60", n) for n in notes)
+    assert any(re.search("'trees' would take about .* MB", note) for note in notes)
 
 
 def test_a_printed_recipe_is_the_same_recipe(files, capsys, tmp_path):
