@@ -4,6 +4,7 @@ import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
+from stackdist.engine.pace import Deadline
 from stackdist.engine.plan import Plan
 from stackdist.errors import StackError
 from stackdist.progress import display
@@ -11,6 +12,10 @@ from stackdist.store.libraries import library_version
 
 if TYPE_CHECKING:
     from stackdist.engine.cluster import Cluster
+
+
+class OutOfTime(StackError):
+    """Not even the cheapest stack could be finished within a time limit."""
 
 
 class Runner(ExitStack):
@@ -24,7 +29,7 @@ class Runner(ExitStack):
         for line in lines if self._progress else ():
             print(line, file=sys.stderr)
 
-    def finish(self, plan: Plan, what: str, deadline: float | None) -> None:
+    def finish(self, plan: Plan, what: str, deadline: Deadline | None) -> None:
         """Raises `StackError` if its last member cannot be fitted."""
         if not all(state.settled for state in plan.states.values()):
             # A run with nothing to do never pays for importing Dask.
@@ -34,7 +39,7 @@ class Runner(ExitStack):
                 self._cluster = self._cluster or self._start(plan)
                 Dispatcher(plan, self._cluster, report, deadline).run()
         if plan.stack.skipped:
-            raise StackError(
+            raise OutOfTime(
                 f"{what} could not be finished within the time limit. Finished fits are kept: "
                 "run it again with a longer limit, or with none."
             )

@@ -1,6 +1,7 @@
 """`fit_stack` and `plan_stack` check everything, then do what the store lacks. `load` predicts."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -12,12 +13,13 @@ from stackdist.engine.layers import arrange, task_of
 from stackdist.engine.library.imports import register
 from stackdist.engine.members import Layers
 from stackdist.engine.nested import Outer, check_nesting, outer_plans
+from stackdist.engine.pace import Deadline
 from stackdist.engine.plan import Plan
 from stackdist.errors import InputError, suggestion
 from stackdist.results.conclusion import conclude
 from stackdist.results.fitted import FittedStack
 from stackdist.results.run import Run
-from stackdist.runner import Runner
+from stackdist.runner import OutOfTime, Runner
 from stackdist.store.folder import Store, size
 from stackdist.store.gc import KEEP_MODELS, drop_models
 from stackdist.tables import leaks
@@ -80,13 +82,11 @@ def fit_stack(
             runner.say(*notes)
             n_outer = len(plan.data.folds()) if nested else 0
             runner.finish(plan, "The stack", _share(deadline, 1 + n_outer))
-            outers = []
-            for fold, inner in enumerate(outer_plans(plan) if nested else (), 1):
-                runner.say(f"Outer fold {fold} of {n_outer}")
-                covered = inner.data.folds(inner.stack.node.layer).covered
-                outers.append(Outer(inner.states, inner.write(), covered))
-                until = _share(deadline, 1 + n_outer - fold)
-                runner.finish(inner, f"The stack for outer fold {fold}", until)
+            try:
+                outers = list(_outers(plan, runner, deadline)) if nested else []
+            except OutOfTime:
+                outers = []
+                notes.append("There was no time for nested scores. A longer limit gives them.")
         run, record = conclude(plan, outers, notes)
     try:
         if keep_models != "all":
@@ -152,10 +152,19 @@ def make_data(
     return Data(store, dataset, test, Folds.make(cv, dataset, int(seed)), int(seed), metric)
 
 
-def _share(deadline: float | None, n_plans: int) -> float | None:
-    """The deadline of the first of several plans."""
+def _outers(plan: Plan, runner: Runner, deadline: float | None) -> Iterator[Outer]:
+    count = len(plan.data.folds())
+    for fold, inner in enumerate(outer_plans(plan), 1):
+        runner.say(f"Outer fold {fold} of {count}")
+        outer = Outer(inner.states, inner.write(), inner.data.folds(inner.stack.node.layer).covered)
+        runner.finish(inner, f"The stack for outer fold {fold}", _share(deadline, 1 + count - fold))
+        yield outer
+
+
+def _share(deadline: float | None, n_plans: int) -> Deadline | None:
+    """For the first of several plans."""
     now = time.monotonic()
-    return None if deadline is None else now + (deadline - now) / n_plans
+    return None if deadline is None else Deadline(now + (deadline - now) / n_plans, deadline)
 
 
 def _check_options(workers: Any, client: Any, keep_models: str, time_limit: Any) -> None:

@@ -1,5 +1,6 @@
 """The arguments of `run` and `plan` as checked objects. Every refusal comes before any fit."""
 
+import contextlib
 import sys
 from argparse import Namespace
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from stackdist.stack import DEFAULT_STORE, settled
 from stackdist.store.folder import Store
 from stackdist.tables.columns import find_column
 from stackdist.tables.dataset import Dataset
+from stackdist.tables.folds import Folds
 from stackdist.tables.metrics import metric_task
 from stackdist.tables.new_rows import new_rows
 from stackdist.tables.read import open_any
@@ -69,7 +71,7 @@ def read_dataset(args: Namespace, id: str | None, drop: list[str]) -> Dataset:
 def with_recipe(args: Namespace, dataset: Dataset) -> tuple[Recipe, Dataset, Any]:
     """The recipe, the table for the task that it settles, and how to split it."""
     recipe = load_recipe(args.recipe or DEFAULT_RECIPE, dataset)
-    return recipe, settled(dataset, recipe.layers, None), _cv(recipe, args)
+    return recipe, settled(dataset, recipe.layers, None), _cv(recipe, args, dataset)
 
 
 def _metric(name: str | None) -> Any:
@@ -91,10 +93,13 @@ def _id_columns(args: Namespace) -> tuple[str | None, str | None]:
     return train, test or train
 
 
-def _cv(recipe: Recipe, args: Namespace) -> Any:
+def _cv(recipe: Recipe, args: Namespace, dataset: Dataset) -> Any:
+    if recipe.folds and args.folds is None:
+        with contextlib.suppress(InputError):  # There is a fold column, or too few groups.
+            Folds.make(recipe.folds, dataset)
+            return recipe.folds
     if recipe.cv is None:
-        liked = None if args.fold_column else recipe.folds
-        return liked if args.folds is None else args.folds
+        return args.folds
     if args.fold_column or args.folds not in (None, getattr(recipe.cv, "n_splits", None)):
         flag = f"--fold-column {args.fold_column}" if args.fold_column else f"--folds {args.folds}"
         raise InputError(

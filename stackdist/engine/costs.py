@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Any
 
 from stackdist.blend import Blender
+from stackdist.engine.worker.inner import is_patient
 from stackdist.engine.worker.traits import kind, made_by, parameters, steps_and_head
 from stackdist.models import periodic
 from stackdist.models.kernel import ROWS_FOR_LENGTHS
@@ -19,6 +20,7 @@ from stackdist.models.scouting import ROWS_TO_STOP_ON
 
 OVERHEAD = 0.08  # seconds to read rows and store the results
 _PRODUCT = 2.5e-11  # seconds for one multiplication in a float32 matrix product
+_PATIENT_ROUNDS = 500  # where a booster usually stops
 _DUMMIES = 8  # the columns that a text column usually becomes, but for trees
 
 
@@ -67,8 +69,10 @@ def _unknown(head: Any, size: Size) -> Guess:
 
 def _booster(head: Any, size: Size, rounds: float | None = None) -> Guess:
     rounds = rounds or _number(head, 100, "n_estimators", "max_iter", "iterations")
-    depth = _number(head, 6, "max_depth", "depth")
-    leaves = min(_number(head, 2**depth, "num_leaves", "max_leaf_nodes"), size.rows / 80 + 4)
+    rounds = min(rounds, _PATIENT_ROUNDS) if is_patient(head) else rounds
+    leaves = min(
+        _number(head, _leaves(head, 6), "num_leaves", "max_leaf_nodes"), size.rows / 80 + 4
+    )
     columns = size.columns * _number(head, 1, "colsample_bytree", "rsm")
     scans = size.rows * (columns * size.density + 15) * math.log2(leaves + 1) * 4e-10
     if kind(head) == "GradientBoosting":  # It sorts.
@@ -89,7 +93,7 @@ def _auto_rounds(head: Any, size: Size) -> Guess:
 def _forest(head: Any, size: Size) -> Guess:
     trees, leaf = _number(head, 1, "n_estimators"), _number(head, 1, "min_samples_leaf")
     leaves = size.rows / 2 / math.ceil(leaf if leaf >= 1 else leaf * size.rows)
-    leaves = min(leaves, 2 ** _number(head, 60, "max_depth"), _number(head, 1e9, "max_leaf_nodes"))
+    leaves = min(leaves, _leaves(head, 60), _number(head, 1e9, "max_leaf_nodes"))
     tried = head.max_features or 1.0
     tried = math.sqrt(size.columns) if isinstance(tried, str) else tried
     tried = tried * size.columns if isinstance(tried, float) and tried <= 1 else tried
@@ -136,14 +140,20 @@ def _machine(head: Any, size: Size) -> Guess:
     return Guess(fits * size.rows * (size.rows + size.predicted) * (size.columns + 20) * 5e-10)
 
 
+def _leaves(head: Any, usual_depth: int) -> float:
+    return 2.0 ** min(_number(head, usual_depth, "max_depth", "depth"), 60)
+
+
 def _scouts(size: Size) -> int:
     return min(5, math.ceil(5 * ROWS_TO_STOP_ON / size.rows))
 
 
-def _number(estimator: Any, usual: float, *names: str) -> Any:
+def _number(estimator: Any, usual: float, *names: str) -> float:
     """The first of these parameters that is a positive number."""
     given = (parameters(estimator).get(name) for name in names)
-    return next((each for each in given if isinstance(each, Real) and float(each) > 0), usual)
+    return next(
+        (float(each) for each in given if isinstance(each, Real) and float(each) > 0), usual
+    )
 
 
 _FORMULAS: dict[str, Callable[[Any, Size], Guess]] = {

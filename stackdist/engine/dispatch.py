@@ -14,7 +14,7 @@ from distributed import Future, KilledWorker
 
 from stackdist.engine.cluster import USUAL_SHARE, Cluster
 from stackdist.engine.jobs import Job, Jobs
-from stackdist.engine.pace import Moment, Pace
+from stackdist.engine.pace import Deadline, Moment, Pace
 from stackdist.engine.plan import Plan
 from stackdist.engine.schedule import Placed, Pool, Schedule
 from stackdist.engine.status import Status
@@ -32,9 +32,8 @@ class Dispatcher:
         plan: Plan,
         cluster: Cluster,
         report: Callable[[Status], None],
-        deadline: float | None = None,
+        deadline: Deadline | None = None,
     ) -> None:
-        """`deadline` is on the monotonic clock."""
         self._plan, self._cluster, self._report = plan, cluster, report
         self._pace = None if deadline is None else Pace(plan, time.monotonic(), deadline)
         self._jobs, self._schedule = (
@@ -79,7 +78,8 @@ class Dispatcher:
 
         pace.give_up_late(moment())
         for key, (job, future) in list(self._futures.items()):
-            if not job.live and self._cluster.stop(schedule.running[job].worker):
+            known = job.kind != "prepare"  # Dask places those.
+            if known and not job.live and self._cluster.stop(schedule.running[job].worker):
                 del self._futures[key], schedule.running[job]
                 future.cancel()
                 pools = self._cluster.pools()
@@ -91,7 +91,7 @@ class Dispatcher:
 
     def _run_here(self) -> bool:
         """Finish the stack in this process while every worker is restarting, or stuck in a fit."""
-        light = [job for job in self._schedule.waiting if job.light and job.live]
+        light = [job for job in self._schedule.waiting if job.light and job.live and not job.deaths]
         if not light or any(job.live for job in self._schedule.running):
             return False
         self._schedule.waiting.remove(job := light[0])

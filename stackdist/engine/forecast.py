@@ -16,7 +16,7 @@ class Forecast:
     """Times are in core-seconds."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+        self._plan, self._shares = plan, dict[int, dict[int, float]]()
         self._times: dict[State, list[float]] = defaultdict(list)  # for a fold of the usual size
         self._errors: dict[str, list[float]] = defaultdict(list)  # by kind: the truth over a guess
 
@@ -36,12 +36,13 @@ class Forecast:
         if seconds > 0.5:  # A shorter one is mostly overhead.
             self._errors[state.node.kind].append(self._times[state][-1] / self._guess(state))
 
-    def is_timed(self, state: State) -> bool:
-        return state in self._times
+    def is_tested(self, state: State) -> bool:
+        """Whether more than a formula speaks for it."""
+        return state in self._times or state.node.kind in self._errors
 
     def left(self, state: State, inputs: Iterable[State] | None = None) -> dict[int, float]:
         """By fold. `inputs` are those that a member which is not yet opened is likely to get."""
-        if self.is_timed(state):
+        if state in self._times:
             usual = fmean(self._times[state])
         else:
             usual = self._guess(state, inputs) * median(self._errors.get(state.node.kind, [1]))
@@ -58,9 +59,12 @@ class Forecast:
 
     def _share(self, state: State, fold: int) -> float:
         """Its training rows over those of the mean fold."""
-        folds = self._plan.data.folds(state.node.layer)
-        sizes = [len(train) for train, _ in folds.splits]
-        return (len(folds.rows) if fold == REFIT else sizes[fold]) / fmean(sizes)
+        if (layer := state.node.layer) not in self._shares:
+            folds = self._plan.data.folds(layer)
+            sizes = {number: len(train) for number, (train, _) in enumerate(folds.splits)}
+            usual, sizes[REFIT] = fmean(sizes.values()), len(folds.rows)
+            self._shares[layer] = {number: size / usual for number, size in sizes.items()}
+        return self._shares[layer][fold]
 
 
 def span(jobs: Iterable[float], cores: int) -> float:

@@ -156,7 +156,7 @@ def fitted_node(
             "distributed": distributed,
         },
         payload=payload,
-        family=f"alone: {name}" if alone else sharing.family(steps, head),
+        family=f"alone: {name}" if alone else sharing.family(steps, head) + "gpu" * member.gpu,
         prefix=sharing.prefix(steps),
         float32=float32,
         vote=Vote(head.n_neighbors, head.weights) if searches else None,

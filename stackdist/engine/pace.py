@@ -27,6 +27,14 @@ Unit = tuple[State, ...]  # members that one fit serves
 
 
 @dataclass(frozen=True)
+class Deadline:
+    """On the monotonic clock."""
+
+    aim: float
+    last: float  # for a stack that is not finished by then; later, if other plans follow
+
+
+@dataclass(frozen=True)
 class Moment:
     now: float
     cores: int
@@ -34,8 +42,9 @@ class Moment:
 
 
 class Pace:
-    def __init__(self, plan: Plan, now: float, deadline: float) -> None:
-        self._plan, self._time, self._limit = plan, max(0.0, deadline - now), deadline
+    def __init__(self, plan: Plan, now: float, deadline: Deadline) -> None:
+        self._plan, self._time, self._limit = plan, max(0.0, deadline.aim - now), deadline.aim
+        self._overtime = deadline.last - deadline.aim + _GRACE * (deadline.last - now)
         self._forecast, self._promises = Forecast(plan), dict[int, Promise]()
         families = defaultdict[tuple, list[State]](list)
         for state in plan.states.values():
@@ -43,6 +52,7 @@ class Pace:
             families[node.layer, node.family, node.view, node.inputs].append(state)
         self._units = [tuple(each) for each in families.values()]
         self._trying, self._taken = set[State](), set[State]()
+        self._gambles = set[State]()  # tried although the formula says that they cannot end
         self._warm = set[str]()  # workers
 
     def allows(self, state: State, fold: int) -> bool:
@@ -67,36 +77,43 @@ class Pace:
         tried = [u for u in units if u[0] in self._trying and self._first_is_done(u)]
         self._trying -= {state for unit in tried for state in unit}
         ends = {layer: self._end(layer, at) for layer in {_layer(unit) for unit in units}}
-        for unit in self._best_first([u for u in units if u[0] not in self._trying], tried):
-            untried = not self._first_is_done(unit) and not unit[0].node.blends
+        taken, begun = (self._queue(s, at) for s in (self._taken, self._taken | self._trying))
+        ranked = self._best_first([u for u in units if u[0] not in self._trying], tried)
+        for unit in ranked:
+            untried, left = not (self._first_is_done(unit) or unit[0].node.blends), self._left(unit)
             # One that has passed its trial goes before those that are still on theirs.
-            others = self._taken | self._trying if untried else self._taken
-            spare = ends[_layer(unit)] - self._finish(unit, others, at)
-            if spare >= 0 or not self._left(unit):
-                waits = untried and spare > self._left(unit).get(FIRST, 0)
+            queue = [*(begun if untried else taken), *left.values()]
+            spare = ends[_layer(unit)] - at.now - span(queue, at.cores)
+            if spare >= 0 or not left:
+                waits = untried and spare > left.get(FIRST, 0)
                 (self._trying if waits else self._taken).update(unit)
                 return True
         for unit in units:  # Cores would idle until its first fold is in.
-            if unit[0] in self._trying:
+            if unit[0] in self._trying and unit[0] not in self._gambles:
                 self._trying -= set(unit)
                 self._taken.update(unit)
+                return True
+        for unit in ranked:  # A formula alone may be far out.
+            guessed = not (self._forecast.is_tested(unit[0]) or self._first_is_done(unit))
+            if guessed and ends[_layer(unit)] - at.now > 2 * _WARM_UP:
+                self._trying.update(unit)
+                self._gambles.update(unit)
                 return True
         return self._close_layer()
 
     def give_up_late(self, at: Moment) -> None:
         """Members that can no longer end in time. A layer's best hope goes on to the limit."""
-        grace, last_call = _GRACE * self._time, self._end(self._plan.stack.node.layer, at)
-        units = [unit for unit in self._open() if not unit[0].node.blends and self._left(unit)]
+        last_call = self._end(self._plan.stack.node.layer, at) + self._overtime
+        units, begun = [u for u in self._open() if self._left(u)], self._taken | self._trying
         # A member that is nearly done is worth some of the later layers' time.
-        ends = {n: self._end(n, at, lean=0.5) + grace for n in {_layer(unit) for unit in units}}
-        begun = self._taken | self._trying
+        ends = {n: self._end(n, at, 0.5) + _GRACE * self._time for n in {*map(_layer, units)}}
         for unit in self._least_first(units):
             if (end := at.now + self._least_left(unit, at)) <= ends[_layer(unit)]:
                 continue
-            gone, hopeful = list(unit), unit[0] in begun and end <= last_call + grace
+            gone, hopeful = list(unit), unit[0] in begun and end <= last_call
             for other in units if hopeful else ():  # One that has yet to begin is no substitute.
                 gone += other if _layer(other) == _layer(unit) and other[0] not in begun else ()
-            if at.now > last_call + grace or self._plan.survives(gone):
+            if (at.now > last_call and not unit[0].node.blends) or self._plan.survives(gone):
                 self._skip(unit, _STOPPED if unit[0] in begun else _NO_TIME)
 
     def _open(self) -> Iterator[Unit]:
@@ -121,8 +138,9 @@ class Pace:
         The members of a kind keep the recipe's order, and the first speaks for them all.
         """
         taken, rates = defaultdict[int, Counter[str]](Counter), dict[tuple[int, str], float]()
+        begun = self._taken | self._trying
         for unit in self._units:
-            if any(s.done or (s in self._taken | self._trying and not s.failure) for s in unit):
+            if any(s.done or (s in begun and not s.failure) for s in unit):
                 taken[_layer(unit)][unit[0].node.kind] += 1
 
         def worth(unit: Unit) -> tuple[bool, float]:
@@ -144,7 +162,7 @@ class Pace:
         """Nothing more fits. Once the lowest layer is idle, only what the stack needs goes on."""
         lowest = min(map(_layer, self._open()), default=0)
         units = [unit for unit in self._open() if _layer(unit) == lowest]
-        if any(unit[0] in self._taken for unit in units):
+        if any(unit[0] in self._taken or unit[0] in self._trying for unit in units):
             return False
         for unit in self._least_first(units):
             if not unit[0].node.blends and self._plan.survives(unit):
@@ -176,19 +194,16 @@ class Pace:
         named = (self._plan.states[name] for name in state.node.inputs.members)
         return [s for s in named if s.done or not (s.failure or s.opened) or s in self._taken]
 
-    def _finish(self, unit: Unit, others: set[State], at: Moment) -> float:
-        """When it would end, behind the running jobs and those of `others`."""
-        spent = _spent(at)
-        jobs = [
-            (each[0], fold, seconds)
-            for each in self._open()
-            for fold, seconds in self._left(each).items()
-            if each[0] in others or (each[0], fold) in spent
-        ]
-        # A job that is overdue has no known end.
-        running = [abs(s - spent[m, f]) for m, f, s in jobs if (m, f) in spent]
-        waiting = [s for m, f, s in jobs if (m, f) not in spent]
-        return at.now + span([*running, *waiting, *self._left(unit).values()], at.cores)
+    def _queue(self, members: set[State], at: Moment) -> list[float]:
+        """The seconds that are left of the running jobs, and then of these members' others."""
+        spent, begun, running, waiting = _spent(at), self._taken | self._trying, [], []
+        for unit in (unit for unit in self._open() if unit[0] in begun):
+            for fold, seconds in self._left(unit).items():
+                if (unit[0], fold) in spent:  # One that is overdue may go on as long again.
+                    running.append(abs(seconds - spent[unit[0], fold]))
+                elif unit[0] in members:
+                    waiting.append(seconds)
+        return running + waiting
 
     def _least_left(self, unit: Unit, at: Moment) -> float:
         """Its fits that have not begun will take as long as a running one has so far."""

@@ -98,7 +98,7 @@ class Plan:
         """Whether the stack could still be finished."""
         gone = {state.node.name for state in without}
         for name, state in self.states.items():
-            if state.failure or _lacked(state, gone):
+            if state.failure or (not state.opened and _lacked(state, gone)):
                 gone.add(name)
         return self.stack.node.name not in gone
 

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from stackdist.errors import InputError, listing
+from stackdist.tables.cells import GAPS, GAPS_AMONG_NUMBERS
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.features import Features, take_rows
 from stackdist.tables.folds import Folds
@@ -29,7 +30,7 @@ def empty_in_test(train: Features, test: Features) -> list[str]:
 
 
 def _blank(column: pd.Series) -> pd.Series:
-    return column.isna() | (column.dtype.kind == "O" and column.isin(["", "NA", "N/A", "?"]))
+    return column.isna() | (column.dtype.kind == "O" and column.isin(GAPS + GAPS_AMONG_NUMBERS))
 
 
 def without_empty(dataset: Dataset, test: TestTable, notes: list[str]) -> tuple[Dataset, TestTable]:

@@ -1,7 +1,9 @@
 """The pace on a simulated clock, over a real plan whose jobs run in this process."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from helpers import Probe
 from sklearn.ensemble import ExtraTreesClassifier
@@ -11,7 +13,7 @@ from stackdist import Dataset, Member
 from stackdist.blend import ModelWeights
 from stackdist.engine.jobs import Jobs
 from stackdist.engine.layers import arrange
-from stackdist.engine.pace import Moment, Pace
+from stackdist.engine.pace import Deadline, Moment, Pace
 from stackdist.engine.plan import Plan
 from stackdist.engine.schedule import Pool, Schedule
 from stackdist.stack import make_data
@@ -23,12 +25,13 @@ TICK = 0.25
 
 @pytest.fixture
 def simulate(train, tmp_path):
-    def run(layers, costs, limit, cores=2):
+    def run(layers, costs, limit, cores=2, guesses=None):
         """`costs` are the seconds of a member's fit. Returns the plan, the time and the fits."""
         data = make_data(Store(tmp_path / "s"), Dataset.from_frame(train, "target"), None, 5, 0)
-        plan = Plan(arrange(layers, data, []), data)
+        nodes = arrange(layers, data, [])
+        plan = Plan([replace(n, guess=(guesses or {}).get(n.name, n.guess)) for n in nodes], data)
         plan.write()
-        pace, schedule, now, fits = Pace(plan, 0, limit), Schedule(), 0, []
+        pace, schedule, now, fits = Pace(plan, 0, Deadline(limit, limit)), Schedule(), 0, []
         jobs, pool = Jobs(plan, pace.allows), Pool(cores, {"worker": cores}, squeezes=False)
         while not plan.stack.settled:
             pace.give_up_late(at := Moment(now, cores, schedule.running))
@@ -96,6 +99,13 @@ def test_time_is_kept_for_a_later_layer(simulate):
     layers = [probes(12), {"top": ExtraTreesClassifier(300, max_depth=1)}]
     plan, seconds, _ = simulate(layers, dict.fromkeys(layers[0], 1) | {"top": 0.5}, 20)
     assert plan.stack.done and seconds < 22 and len(finished(plan)) < 13
+
+
+def test_a_member_that_only_a_formula_rules_out_is_tried(simulate):
+    forest = ExtraTreesClassifier(2, max_depth=np.int64(63))
+    layers = [{"linear": LogisticRegression(), "quick": forest}, BLEND]
+    plan, _, _ = simulate(layers, {"linear": 1, "quick": 1}, 60, guesses={"quick": 1000})
+    assert finished(plan) == {"linear", "quick", "blend"}
 
 
 def test_with_no_time_for_any_member_the_stack_is_given_up_at_the_limit(simulate):

@@ -54,6 +54,12 @@ def test_the_stack_is_finished_here_when_anothers_workers_are_stuck(stack):
         assert run.weights == {"linear": 1} and client.nthreads() == workers
 
 
+def test_a_finished_stack_is_not_lost_for_want_of_a_nested_score(stack):
+    layers = [{"a": Probe(), "b": LogisticRegression()}]
+    score, run = stack(layers).score, stack(layers, nested=True, time_limit=1e-3)
+    assert (run.score, run.nested) == (score, False) and "no time for nested" in run.notes[-1]
+
+
 def test_too_short_a_limit_is_named(stack):
     with pytest.raises(StackError, match=r"within the time limit.* a longer limit"):
         stack([{"a": Probe(), "b": LogisticRegression()}], time_limit=1e-3)

@@ -35,8 +35,10 @@ def test_a_malformed_choice_is_refused(value):
         recipe(f"{FOREST}params.max_depth = {value}")
 
 
-@pytest.mark.parametrize(("flags", "fits"), [([], 7), (["--folds", "3"], 3)])
-def test_flags_overrule_the_folds_that_a_recipe_likes(files, capsys, flags, fits):
+@pytest.mark.parametrize(("flags", "fits"), [([], 7), (["--folds", "3"], 3), (["--group", "g"], 5)])
+def test_flags_overrule_the_folds_that_a_recipe_likes(files, train, capsys, flags, fits):
+    train.assign(g=train.index % 6).to_csv("train.csv", index=False)
+    files = files[:3]
     recipe(f"folds = 7\n{FOREST}")
     assert main(["plan", *files, "--recipe", "r.toml", *flags]) == 0
     assert f"{fits} to run" in capsys.readouterr().out

@@ -50,4 +50,5 @@ def test_a_few_test_rows_may_lack_a_value_by_chance():
     test = MIXED.assign(size=np.nan)
     assert empty_in_test(MIXED, test) == ["size"]
     assert empty_in_test(MIXED, MIXED.assign(day="NA")) == ["day"]
+    assert empty_in_test(MIXED, MIXED.assign(day="n/a")) == ["day"]
     assert empty_in_test(MIXED, test[:2]) == []

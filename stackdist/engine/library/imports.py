@@ -90,6 +90,9 @@ def import_predictions(name: str, member: Member, data: Data) -> dict[str, Any]:
             "which `stackdist export` writes. To accept the leak, set other_folds = true or "
             "--other-folds."
         )
+    if data.dataset.classes is None and "test" in entries and not member.trusted:
+        oof = entries["oof"].array()[data.folds().covered]
+        _check_same_scale(oof, entries["test"].array(), _who(name, member.test))
     return {
         "name": name,
         "rows": rows(data),
@@ -178,8 +181,6 @@ def _read(name: str, member: Member, keys: Mapping[str, Any], data: Data) -> dic
         remedy = "its columns seem to be other classes'. Name each column by its class's label."
         remedy = remedy if kind else "it seems to be on another scale. Give it the target's."
         raise InputError(f"{who} is far worse than guessing, so {remedy}")
-    if not kind and test is not None and len(test) >= 10 and not member.trusted:
-        _check_same_scale(oof, test, _who(name, member.test))
     whole = np.full((len(dataset), oof.shape[1]), np.nan, np.float32 if kind else float)
     whole[covered] = oof
     facts = {**verdict, "folds": _compare_folds(file, order, data)}
@@ -197,7 +198,7 @@ def _read(name: str, member: Member, keys: Mapping[str, Any], data: Data) -> dic
 
 
 def _check_same_scale(oof: np.ndarray, test: np.ndarray, who: str) -> None:
-    if test.max() < oof.min() or test.min() > oof.max():
+    if len(test) >= 10 and (test.max() < oof.min() or test.min() > oof.max()):
         raise InputError(
             f"{who} runs from {test.min():g} to {test.max():g}, and its out-of-fold predictions "
             f"from {oof.min():g} to {oof.max():g}. Put both on the target's scale; or, if they "

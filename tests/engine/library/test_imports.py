@@ -155,3 +155,12 @@ def test_values_go_out_and_come_in_and_must_be_on_the_targets_scale(stack, train
     ]:
         with pytest.raises(InputError, match=message):
             stack([{"logs": member}], data)
+
+
+def test_values_on_another_scale_are_refused_again_once_they_are_no_longer_trusted(stack, train):
+    data = Dataset.from_frame(train.drop(columns=["id", "target"]), "x0")
+    oof = train["x0"].to_numpy() + np.random.default_rng(0).normal(size=len(train))
+    files, rows = {"oof": oof, "test": oof[:20] + 1000}, data.features[:20]
+    stack([{"theirs": Member(**files, trusted=True)}], data, test=rows)
+    with pytest.raises(InputError, match="Put both on the target's scale"):
+        stack([{"theirs": Member(**files)}], data, test=rows)
