@@ -74,14 +74,15 @@ def _booster(head: Any, size: Size, rounds: float | None = None) -> Guess:
         _number(head, _leaves(head, 6), "num_leaves", "max_leaf_nodes"), size.rows / 80 + 4
     )
     columns = size.columns * _number(head, 1, "colsample_bytree", "rsm")
-    scans = size.rows * (columns * size.density + 15) * math.log2(leaves + 1) * 4e-10
+    scans = size.rows * (9e-8 + columns * size.density * math.log2(leaves + 1) * 1.5e-10)
     if kind(head) == "GradientBoosting":  # It sorts.
-        scans *= 25
+        scans *= 5 + columns / 2
     elif made_by(head) == "catboost":
-        scans *= 3 + size.texts / 2
-    splits = leaves * columns * min(size.rows, 256) * 2e-9
+        scans *= 1.5 + size.texts / 2
+    splits = leaves * (5e-6 + columns * min(size.rows, 256) * 3e-10)
     trees = rounds * (size.outputs if size.outputs > 2 else 1)
-    return Guess(trees * (scans + splits + size.predicted * 2e-8 + 5e-5))
+    binning = size.rows * size.columns * size.density * 1.5e-7
+    return Guess(binning + trees * (scans + splits + size.predicted * 2e-8 + 5e-5))
 
 
 def _auto_rounds(head: Any, size: Size) -> Guess:

@@ -18,6 +18,7 @@ from stackdist.engine.schedule import Placed
 
 _FOR_LATER_LEARNERS = 0.35  # of the time, at most
 _GRACE = 0.05  # of the time: how late a member that has been let in may be
+_WORTH_A_GAMBLE = 0.25  # of the time, if it would go unused
 _WARM_UP = 3.0  # seconds that a worker's first fit may spend on imports
 _NO_TIME = "there was no time for it"
 _STOPPED = "it ran out of time, and was stopped"
@@ -82,7 +83,7 @@ class Pace:
         for unit in ranked:
             untried, left = not (self._first_is_done(unit) or unit[0].node.blends), self._left(unit)
             # One that has passed its trial goes before those that are still on theirs.
-            queue = [*(begun if untried else taken), *left.values()]
+            queue = [*(begun if untried else taken), *_pieces(unit, left, at.cores)]
             spare = ends[_layer(unit)] - at.now - span(queue, at.cores)
             if spare >= 0 or not left:
                 waits = untried and spare > left.get(FIRST, 0)
@@ -95,7 +96,7 @@ class Pace:
                 return True
         for unit in ranked:  # A formula alone may be far out.
             guessed = not (self._forecast.is_tested(unit[0]) or self._first_is_done(unit))
-            if guessed and ends[_layer(unit)] - at.now > 2 * _WARM_UP:
+            if guessed and ends[_layer(unit)] - at.now > _WORTH_A_GAMBLE * self._time + _WARM_UP:
                 self._trying.update(unit)
                 self._gambles.update(unit)
                 return True
@@ -232,6 +233,12 @@ class Pace:
 
 def _layer(unit: Unit) -> int:
     return unit[0].node.layer
+
+
+def _pieces(unit: Unit, left: Mapping[int, float], cores: int) -> list[float]:
+    """Its jobs' seconds. If it can use threads, the last may have two cores."""
+    *jobs, last = list(left.values()) or [0]
+    return [*jobs, last / 2, last / 2] if unit[0].node.threaded and cores > 1 else [*jobs, last]
 
 
 def _spent(at: Moment) -> dict[tuple[State, int], float]:
