@@ -15,7 +15,7 @@ from stackdist import Dataset, fit_stack
 from stackdist.recipes import load_recipe
 
 train = Dataset.from_file("stackdist-demo/train.csv", "digit")
-fit_stack(load_recipe("balanced").layers, train, "stackdist-demo/test.csv").write_submission()
+fit_stack(load_recipe("fast", train).layers, train, "stackdist-demo/test.csv").write_submission()
 """
 JOBS = {
     "demo": DEMO,

@@ -86,7 +86,7 @@ def recipe(args: Namespace) -> None:
 def demo(args: Namespace) -> None:
     folder = Path("stackdist-demo")
     train, test = write_digits(folder)
-    words = ["run", train, "--target", "digit", "--test", test]
+    words = ["run", train, "--target", "digit", "--test", test, "--recipe", "fast"]
     words += ["--store", folder / "demo.stack", "--out", folder / "submission.csv"]
     print("stackdist", *words, file=sys.stderr)
     job = parser().parse_args([str(word) for word in words])

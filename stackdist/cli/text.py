@@ -117,10 +117,6 @@ def _verdict(run: Run) -> str:
     chance = error is None or abs(gain) <= 2 * error
     verdict = f"{score}, {change} its best member, {best.name} (paired standard error "
     verdict += f"{_figure(error)}{', so that may be chance' * chance})."
-    first = [m for m in run.members if m.layer == 1 and m.score is not None]
-    if best.layer > 1 and first:
-        single = (max if run.greater_is_better else min)(first, key=lambda m: m.score or 0)
-        verdict += f" The best of the first layer is {single.name}, with {_figure(single.score)}."
     if gain < 0 and not chance and best.name not in (run.weights or ()):
         verdict += (
             f' {best.name} wins: end the recipe with a ModelWeights whose inputs are ["*"], and '

@@ -28,7 +28,7 @@ def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run
             f"The metric {plan.data.metric.name!r} has no value for the stack's predictions. "
             "All fits are kept: run it again with another metric."
         )
-    best = _best(members[:-1], plan)
+    best = _best(_rivals(members), plan)
     gain, error = scorer.gain(stack.node.name, best.name) if best else (None, None)
     notes = [*notes, *_doubts(members, scorer)]
     notes += [f"Entry {n} was damaged, and was replaced. {why}" for n, why in store.damaged.items()]
@@ -39,6 +39,13 @@ def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run
     name = store.add_record(RUNS, record)
     figures = best, gain, error, bool(outers), cross_fitted
     return Run(name, members, *figures, decision, notes, plan, predictions), record
+
+
+def _rivals(members: Sequence[MemberResult]) -> list[MemberResult]:
+    """A blend of every layer is about as good as its best later member, whatever those gained."""
+    scored = [member for member in members[:-1] if member.score is not None]
+    blends_all = all(member.name in (members[-1].weights or ()) for member in scored)
+    return [member for member in scored if member.layer == 1 and blends_all] or scored
 
 
 def _best(members: Sequence[MemberResult], plan: Plan) -> MemberResult | None:

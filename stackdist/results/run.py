@@ -43,7 +43,7 @@ class Run:
 
     name: str
     members: list[MemberResult]
-    best_member: MemberResult | None  # of those below the stack
+    best_member: MemberResult | None  # below the stack; in the first layer, if it blends them all
     gain: float | None  # how much better the stack scores than that member
     gain_error: float | None  # its paired standard error
     nested: bool

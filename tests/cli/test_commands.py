@@ -28,7 +28,7 @@ def stackdist(*words, **options):
 def test_the_demo_beats_its_members_and_is_reused():
     first = stackdist("demo")
     assert "a gain of" in first.stdout
-    assert "running of 31 fits" in first.stderr
+    assert "running of 27 fits" in first.stderr
     assert "\x1b" not in first.stderr
     assert pd.read_csv("stackdist-demo/submission.csv").shape == (359, 11)
     assert json.loads(stackdist("demo", "--json").stdout)["fits_run"] == 0
@@ -63,7 +63,8 @@ def test_the_leaderboard_and_the_plan(files, client, capfd):
 
 def test_a_terminal_gets_a_live_bar(files, client):
     ours, theirs = pty.openpty()
-    words = ["run", *files, "--folds", "2", "--scheduler", client.scheduler.address]
+    words = ["run", *files, "--folds", "2", "--recipe", "fast"]
+    words += ["--scheduler", client.scheduler.address]
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
         [sys.executable, "-m", "stackdist", *words], stderr=theirs, env=environment
@@ -75,7 +76,7 @@ def test_a_terminal_gets_a_live_bar(files, client):
                 shown += more
     os.close(ours)
     assert b"\x1b[2K" in shown
-    assert b"running of 13 fits" in shown
+    assert b"running of 12 fits" in shown
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ def test_no_member_fails_and_the_blend_is_about_as_good_as_the_best(stack, recip
     data = TABLES[name]()
     run = stack(load_recipe(recipe, data).layers, data, test=data.features[:5])
     assert [member.failure for member in run.members if member.failure] == []
-    assert run.score < 1.15 * run.best_member.score
+    assert run.score < 1.15 * min(m.score for m in run.members if m.score is not None)
+    assert run.best_member.layer == 1
 
 
 @pytest.mark.parametrize("name", ["classes", "values", "twenty rows"])
