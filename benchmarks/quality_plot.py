@@ -14,11 +14,15 @@ def draw(results, path):
     for panel in panels.flat[len(tables) :]:
         panel.remove()
     for panel, (table, found) in zip(panels.flat, tables, strict=False):
-        for each in found.itertuples():
+        for place, each in enumerate(found.sort_values("seconds").itertuples()):
             family, _, preset = each.contender.partition(":")
             colour, at = FAMILIES.get(family, FAMILIES["stackdist"]), (each.seconds, each.loss)
             panel.scatter(*at, color=colour)
-            where = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
+            where = {
+                "xytext": (0, -11 if place % 2 else 5),
+                "textcoords": "offset points",
+                "ha": "center",
+            }
             panel.annotate(preset or each.contender, at, color=colour, **where)
         panel.set(title=table, xscale="log", xlim=(0.7, 10_000))
         panel.margins(y=0.2)
