@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stackdist.engine.data import Data
-from stackdist.engine.explain import Step, explain, with_outer_folds
+from stackdist.engine.explain import Step, explain, with_outer_folds, with_seconds
 from stackdist.engine.layers import arrange, task_of
 from stackdist.engine.library.imports import register
 from stackdist.engine.members import Layers
@@ -114,7 +114,7 @@ def plan_stack(
     """
     with Store(store).untouched() as opened:
         plan, remarks = _plan(layers, opened, dataset, test, cv, metric, seed, nested)
-        steps = explain(plan)
+        steps = with_seconds(explain(plan), plan)
         if notes is not None:
             notes += remarks + upgrade_notes(steps)
         return with_outer_folds(steps, outer_plans(plan)) if nested else steps

@@ -36,10 +36,8 @@ class Dispatcher:
     ) -> None:
         self._plan, self._cluster, self._report = plan, cluster, report
         self._pace = None if deadline is None else Pace(plan, time.monotonic(), deadline)
-        self._jobs, self._schedule = (
-            Jobs(plan, self._pace.allows if self._pace else None),
-            Schedule(),
-        )
+        self._jobs = Jobs(plan, self._pace.allows if self._pace else None)
+        self._schedule = Schedule()
         self._futures: dict[str, tuple[Job, Future]] = {}
         self._strayed: dict[str, float] = {}
         self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -107,9 +105,7 @@ class Dispatcher:
 
             self._report(self._status(pools))
             state = job.live[0]
-            n_columns = (
-                sum(s.width(self._plan.data.width) for s in state.inputs) + state.node.n_features
-            )
+            n_columns = state.columns() + state.node.n_features
             try:
                 call = *call, train(self._cluster.client, pools, self._jobs.work(job), n_columns)
             except Exception as error:  # A lost worker raises any of several types.
@@ -184,16 +180,20 @@ class Dispatcher:
     def _status(self, pools: Sequence[Pool]) -> Status:
         states = self._plan.states.values()
         reused = sum(state.reused for state in states)
-        later = sum(len(s.folds) for s in states if not s.opened and not s.failure)
         cores = sum(pool.cores for pool in pools)
-        left = self._schedule.seconds_left(cores, later, time.monotonic())
-        if self._pace and not self._plan.stack.settled:  # Most of its work is not yet in the queue.
-            left = self._pace.seconds_left(cores, time.monotonic())
         return Status(
             done=sum(len(state.fits) for state in states) - reused,
             reused=reused,
             running=sum(len(job.members) for job in self._schedule.running if job.kind == "fit"),
             total=sum(len(state.fits if state.failure else state.folds) for state in states),
             cores=cores,
-            seconds_left=left,
+            seconds_left=self._seconds_left(cores),
+        )
+
+    def _seconds_left(self, cores: int) -> float | None:
+        if self._pace and not self._plan.stack.settled:  # Most of its work is not yet in the queue.
+            return self._pace.seconds_left(cores, time.monotonic())
+        later = (s for s in self._plan.states.values() if not s.opened and not s.failure)
+        return self._schedule.seconds_left(
+            cores, sum(len(s.folds) for s in later), time.monotonic()
         )

@@ -33,7 +33,7 @@ class Step:
     fits_to_run: int  # at most, for a member whose inputs are still to come
     reason: str
     upgraded: bool  # whether a library's new version is among the reasons
-    seconds: float  # of CPU time, roughly, for what is left
+    seconds: float = 0  # of CPU time, roughly, for what is left
 
 
 def fingerprint(state: State) -> dict[str, Any]:
@@ -47,9 +47,7 @@ def fingerprint(state: State) -> dict[str, Any]:
 def explain(plan: Plan) -> list[Step]:
     unfitted = {s.node.name for s in plan.states.values() if len(s.fits) < len(s.folds)}
     earlier = _last_fingerprints(unfitted, plan.data.store.records(RUNS))
-    steps, forecast = [], Forecast(plan)
-    for state in plan.states.values() if unfitted else ():
-        forecast.read_receipts(state)
+    steps = []
     for name, state in plan.states.items():
         before = earlier.get(name, {})
         upgrades = [
@@ -60,10 +58,20 @@ def explain(plan: Plan) -> list[Step]:
         reason = "; ".join([*upgrades, *_reasons(state, before)])
         reason = reason or "its fits are missing from the store"
         left = len(state.folds) - len(state.fits)
-        inputs = [plan.states[each] for each in state.node.inputs.members]
-        figures = bool(upgrades), sum(forecast.left(state, inputs).values())
-        steps.append(Step(name, state.node.layer, len(state.fits), left, reason, *figures))
+        steps.append(Step(name, state.node.layer, len(state.fits), left, reason, bool(upgrades)))
     return steps
+
+
+def with_seconds(steps: list[Step], plan: Plan) -> list[Step]:
+    """The steps, each with the time of what the plan leaves it to do added."""
+    forecast, states = Forecast(plan), plan.states.values()
+    for state in states if any(step.fits_to_run for step in steps) else ():
+        forecast.read_receipts(state)
+    left = (forecast.left(s, [plan.states[n] for n in s.node.inputs.members]) for s in states)
+    return [
+        replace(step, seconds=step.seconds + sum(each.values()))
+        for step, each in zip(steps, left, strict=True)
+    ]
 
 
 def with_outer_folds(steps: list[Step], outer_plans: Iterable[Plan]) -> list[Step]:
@@ -75,9 +83,9 @@ def with_outer_folds(steps: list[Step], outer_plans: Iterable[Plan]) -> list[Ste
                 step,
                 fits_stored=step.fits_stored + len(state.fits),
                 fits_to_run=step.fits_to_run + left,
-                seconds=step.seconds + sum(Forecast(plan).left(state).values()),
                 reason="outer folds" if left and not step.fits_to_run else step.reason,
             )
+        steps = with_seconds(steps, plan)
     return steps
 
 

@@ -31,10 +31,10 @@ class Forecast:
     def add(self, state: State, fold: int, seconds: float, doubt: float = 0) -> None:
         """Up to `doubt` of the seconds may have gone on something else."""
         share = self._share(state, fold)
-        seconds = max(seconds - doubt, min(seconds, 2 * self._guess(state) * share))
+        seconds = max(seconds - doubt, min(seconds, 2 * state.guess() * share))
         self._times[state].append(seconds / share)
         if seconds > 0.5:  # A shorter one is mostly overhead.
-            self._errors[state.node.kind].append(self._times[state][-1] / self._guess(state))
+            self._errors[state.node.kind].append(self._times[state][-1] / state.guess())
 
     def is_tested(self, state: State) -> bool:
         """Whether more than a formula speaks for it."""
@@ -45,17 +45,12 @@ class Forecast:
         if state in self._times:
             usual = fmean(self._times[state])
         else:
-            usual = self._guess(state, inputs) * median(self._errors.get(state.node.kind, [1]))
+            usual = state.guess(inputs) * median(self._errors.get(state.node.kind, [1]))
         unpredicted = (fold for fold in state.test_folds if fold not in state.tests)
         unfitted = (fold for fold in state.folds if fold not in state.fits)
         return dict.fromkeys(unpredicted, usual * _PREDICTING) | {
             fold: usual * self._share(state, fold) for fold in unfitted
         }
-
-    def _guess(self, state: State, inputs: Iterable[State] | None = None) -> float:
-        width = self._plan.data.width
-        columns = sum(each.width(width) for each in (state.inputs if inputs is None else inputs))
-        return state.node.guess + state.node.guess_per_column * columns
 
     def _share(self, state: State, fold: int) -> float:
         """Its training rows over those of the mean fold."""

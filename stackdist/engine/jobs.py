@@ -84,7 +84,7 @@ class Jobs:
     def work(self, job: Job, spare_bytes: int = 0) -> fitting.Work:
         state, data = job.live[0], self.plan.data
         node, tables = state.node, data.tables[state.node.view.table]
-        widths = tuple(each.width(data.width) for each in state.inputs)
+        widths = tuple(each.width for each in state.inputs)
 
         def beside(entries: list[Entry | None], n_rows: int, table: Table | None) -> Source:
             stacked = Stacked(tuple(filter(None, entries)), n_rows, widths)

@@ -9,7 +9,7 @@ from stackdist.engine.data import Data
 from stackdist.engine.library.imports import imported_member
 from stackdist.engine.library.stored import stored_members
 from stackdist.engine.members import RAW, Layers, Member, as_names, matching
-from stackdist.engine.nodes import Inputs, Node, TooCostly, fitted_node
+from stackdist.engine.nodes import Inputs, Node, TooCostly, check_options, fitted_node
 from stackdist.engine.worker import traits
 from stackdist.errors import InputError, listing, suggestion
 
@@ -36,15 +36,16 @@ def arrange(layers: Layers, data: Data, notes: list[str]) -> list[Node]:
         while name in groups or any(name in layer for layer in later):
             name += "_"
         later.append({name: Member(ModelWeights(), inputs=["*"])})
-    for number, layer in enumerate(later, 2):
+    for layer in later:  # One whose members are all left out is passed over.
+        number = nodes[-1].layer + 1
         previous = [node.name for node in nodes if node.layer == number - 1]
         for name, member in layer.items():
             inputs = _inputs(name, member, previous, groups)
             if isinstance(traits.steps_and_head(member.estimator)[1], Blender):
                 inputs = _blendable(name, member, inputs, nodes)
             nodes += _fitted(name, member, number, inputs, data, notes)
-        if nodes[-1].layer < number:
-            raise InputError(" ".join([f"Layer {number} has no members.", *notes]))
+        if layer is later[-1] and nodes[-1].layer < number:
+            raise InputError(" ".join(["The last layer has no members.", *notes]))
         groups |= {name: [n.name for n in nodes if n.name == name] for name in layer}
     if nodes[-1].emits:
         raise InputError(
@@ -64,6 +65,7 @@ def task_of(layers: Layers) -> str | None:
 def _fitted(
     name: str, member: Member, layer: int, inputs: Inputs, data: Data, notes: list[str]
 ) -> list[Node]:
+    check_options(name, member, layer, inputs)
     try:
         return [fitted_node(name, member, layer, inputs, data, notes)]
     except InputError as error:

@@ -27,6 +27,7 @@ from stackdist.store.entries import Entry
 from stackdist.store.libraries import library_version
 from stackdist.tables.columns import text_columns
 from stackdist.tables.features import take_columns
+from stackdist.tables.folds import Folds
 
 DISTRIBUTED_FROM_CELLS = 100_000_000
 
@@ -89,20 +90,35 @@ def distributes(n_rows: int, n_columns: int) -> bool:
     return n_rows * n_columns >= DISTRIBUTED_FROM_CELLS
 
 
-def fitted_node(
-    name: str, member: Member, layer: int, inputs: Inputs, data: Data, notes: list[str]
-) -> Node:
-    if isinstance(member.estimator, Uninstalled):
-        raise InputError(
-            f"Member {name!r} needs {member.estimator.library}, which is not installed"
-        )
-    if member.gpu and not gpu.can_use(member.estimator):
+def refits(asked: bool | None, folds: Folds) -> bool:
+    """Fold models that leave rows out altogether, such as the latest, would waste them."""
+    return not folds.complete if asked is None else asked
+
+
+def check_options(name: str, member: Member, layer: int, inputs: Inputs) -> None:
+    """For mistakes that no table would put right."""
+    installed = not isinstance(member.estimator, Uninstalled)
+    if member.gpu and installed and not gpu.can_use(member.estimator):
         raise InputError(f"Member {name!r} cannot use a GPU. Only XGBoost can: remove `gpu`.")
     if member.refit is False and layer > 1:
         raise InputError(f"Member {name!r} is in a later layer, so it is refitted. Remove `refit`.")
     if not inputs.raw and (member.columns is not None or member.table is not None):
         raise InputError(
             f"Member {name!r} names features, but reads none. Add 'raw' to its inputs."
+        )
+    for option in ("max_seconds", "max_megabytes"):
+        most = getattr(member, option)
+        number = isinstance(most, Real) and not isinstance(most, bool)
+        if most is not None and not (number and float(most) > 0):
+            raise InputError(f"Member {name!r} has {option}={most!r}. Give a number above zero.")
+
+
+def fitted_node(
+    name: str, member: Member, layer: int, inputs: Inputs, data: Data, notes: list[str]
+) -> Node:
+    if isinstance(member.estimator, Uninstalled):
+        raise InputError(
+            f"Member {name!r} needs {member.estimator.library}, which is not installed"
         )
     view = view_of(name, member, data, notes)
     with _copying(name):
@@ -117,10 +133,11 @@ def fitted_node(
     steps, head = traits.steps_and_head(estimator)
     features = take_columns(data.tables[view.table].train.features, view.columns)
     dense = not inputs.raw or not sparse.issparse(features)
-    numeric = not inputs.raw or (dense and not text_columns(features))
+    size, n_read = _size(features, inputs, layer, data), len(inputs.members) * data.width
+    numeric = dense and not size.texts
     if not numeric and dense and any(isinstance(step, Encoder) for step in steps):
         described["libraries"] |= {"skrub": library_version("skrub")}
-    blends_shares = isinstance(head, Blender) and data.dataset.classes is not None
+    blends_shares = traits.reads_members(head) and data.dataset.classes is not None
     float32 = not steps and numeric and (traits.takes_float32(head) or blends_shares)
     can_distribute = layer > 1 and (float32 or not inputs.raw) and traits.can_distribute(estimator)
     if member.distributed and not can_distribute:
@@ -130,25 +147,25 @@ def fitted_node(
             "weights or constraints on the table's columns. Remove `distributed`."
         )
     n_features = features.shape[1] * inputs.raw
-    large = distributes(len(data.dataset), len(inputs.members) * data.width + n_features)
+    large = distributes(len(data.dataset), n_read + n_features)
     distributed = can_distribute and (large if member.distributed is None else member.distributed)
     neighbours = traits.is_neighbours(head)
     fewest_rows = min(len(train) for train, _ in data.folds(layer).splits)
     enough_rows = neighbours and head.n_neighbors <= fewest_rows
     alone = distributed or (neighbours and not enough_rows)
     searches = enough_rows and dense and not steps and layer == 1
-    size, n_read = _size(features, inputs, layer, data), len(inputs.members) * data.width
-    alone_guess, guess = (
-        costs.guess(estimator, replace(size, columns=size.columns + more)) for more in (0, n_read)
-    )
-    _check_cost(name, member, guess, len(data.folds(layer)) + bool(layer > 1 or member.refit))
+    guess = alone_guess = costs.guess(estimator, size)
+    if n_read:
+        guess = costs.guess(estimator, replace(size, columns=size.columns + n_read))
+    refit, folds = layer > 1 or member.refit, data.folds(layer)
+    _check_cost(name, member, guess, len(folds) + refits(refit, folds))
     return Node(
         name,
         layer,
         inputs=inputs,
         view=view,
         n_features=n_features,
-        refit=layer > 1 or member.refit,
+        refit=refit,
         description={
             **described,
             "settings": {name: get_config()[name] for name in SETTINGS},
@@ -187,11 +204,7 @@ def _check_cost(name: str, member: Member, guess: costs.Guess, n_fits: int) -> N
         ("max_seconds", guess.seconds * n_fits, "s of CPU time"),
         ("max_megabytes", guess.bytes / 1e6, "MB for one fit"),
     ]:
-        if (most := getattr(member, option)) is None:
-            continue
-        if isinstance(most, bool) or not isinstance(most, Real) or not float(most) > 0:
-            raise InputError(f"Member {name!r} has {option}={most!r}. Give a number above zero.")
-        if found > most:
+        if (most := getattr(member, option)) is not None and found > most:
             raise TooCostly(
                 f"Member {name!r} would take about {float(f'{found:.2g}'):,g} {unit} on this "
                 f"table, over its {option} of {most:,g}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from stackdist.engine import ingredients
 from stackdist.engine.data import Data
-from stackdist.engine.nodes import Node
+from stackdist.engine.nodes import Node, refits
 from stackdist.engine.worker.outcome import Outcome
 from stackdist.store.entries import Entry
 from stackdist.tables.folds import REFIT
@@ -23,6 +23,7 @@ class State:
     folds: list[int]  # every fit that it needs
     predicting: list[int]  # those that predict new rows
     test_folds: list[int]  # the same, if there is a test table
+    width: int  # the columns of its predictions; of its features, once they are merged
     inputs: list["State"] = field(default_factory=list)
     keys: dict[int, ingredients.Ingredients] = field(default_factory=dict)
     fits: dict[int, Entry] = field(default_factory=dict)
@@ -50,9 +51,18 @@ class State:
     def settled(self) -> bool:
         return self.done or self.failure is not None
 
-    def width(self, usual: int) -> int:
-        """The columns of its finished predictions or features."""
-        return self.oof.receipt()["facts"]["width"] if self.node.emits and self.oof else usual
+    def columns(self, inputs: Iterable["State"] | None = None) -> int:
+        """How many it reads of other members: by default, of those that it was opened with."""
+        return sum(each.width for each in (self.inputs if inputs is None else inputs))
+
+    def guess(self, inputs: Iterable["State"] | None = None) -> float:
+        """The seconds of a fold, by formula."""
+        return self.node.guess + self.node.guess_per_column * self.columns(inputs)
+
+    def take_merged(self, oof: Entry | None, test: Entry | None) -> None:
+        self.oof, self.test = oof, test
+        if oof and self.node.emits:
+            self.width = oof.receipt()["facts"]["width"]
 
     def entries(self) -> list[Entry]:
         return [*self.fits.values(), *self.tests.values(), *filter(None, [self.oof, self.test])]
@@ -81,7 +91,7 @@ class Plan:
         for (name, fold), entry in outcome.tests.items():
             self.states[name].tests[fold] = entry
         for name, (oof, test) in outcome.merged.items():
-            self.states[name].oof, self.states[name].test = oof, test
+            self.states[name].take_merged(oof, test)
         for name, failure in outcome.failures.items():
             self.states[name].failure = self.states[name].failure or failure
         for name in {name for name, _ in [*outcome.fits, *outcome.tests]}:
@@ -103,14 +113,13 @@ class Plan:
         return self.stack.node.name not in gone
 
     def _state(self, node: Node) -> State:
+        data = self.data
         if node.given:
-            return State(node, [], [], [], oof=node.given.oof, test=node.given.test)
-        folds = self.data.folds(node.layer)
-        crossed = list(range(len(folds)))
-        # Fold models that leave rows out altogether, such as the latest, would waste them.
-        refit = not folds.complete if node.refit is None else node.refit
+            return State(node, [], [], [], data.width, oof=node.given.oof, test=node.given.test)
+        folds = data.folds(node.layer)
+        crossed, refit = list(range(len(folds))), refits(node.refit, folds)
         needed, predicting = ([*crossed, REFIT], [REFIT]) if refit else (crossed, crossed)
-        return State(node, needed, predicting, [] if self.data.test is None else predicting)
+        return State(node, needed, predicting, [] if data.test is None else predicting, data.width)
 
     def _advance(self) -> None:
         for state in self.states.values():
@@ -156,9 +165,8 @@ class Plan:
             return
         store, tests = self.data.store, state.fold_tests()
         *folds, _ = self.data.fold_digests(state.node.layer).values()
-        state.oof = store.find(ingredients.of_oof(state.fold_fits(), folds))
-        if tests:
-            state.test = tests[0] if len(tests) == 1 else store.find(ingredients.of_mean(tests))
+        test = store.find(ingredients.of_mean(tests)) if len(tests) > 1 else next(iter(tests), None)
+        state.take_merged(store.find(ingredients.of_oof(state.fold_fits(), folds)), test)
 
 
 def _lacked(state: State, gone: set[str]) -> str | None:

@@ -88,7 +88,7 @@ class Schedule:
         ranks = {}
         for job in self.waiting:
             if job.after is None or job.after.result is not None:
-                cost, guess = self._cost(job), job.members[0].node.guess
+                cost, guess = self._cost(job), job.members[0].guess()
                 stage = 2 if cost is not None else 1 if job.group in tried else 0
                 ranks[job] = job.distributed, not job.unblocks, stage, -(cost or guess)
                 tried.add(job.group)

@@ -19,6 +19,8 @@ from stackdist.tables.targets import CLASSIFICATION, REGRESSION
 # These convert to float32 themselves, and scan one column at a time while fitting.
 TREES = ("DecisionTree", "ExtraTrees", "GradientBoosting", "RandomForest")
 _ROUNDS = {"HistGradientBoosting": "max_iter", "GradientBoosting": "n_estimators"}
+_SERIAL = ("DecisionTree", "GradientBoosting", "SVC", "SVR", "PairwiseSVC")
+_ROUNDED_BY_THREADS = ("Net", "NeighbourNet", "Kernel", "ClassDistances", "ClassWise")
 _BY_COLUMN = (
     *("monotone_constraints", "interaction_constraints", "feature_types", "feature_weights"),
     *("monotonic_cst", "interaction_cst", "categorical_feature", "cat_features"),
@@ -48,6 +50,11 @@ def emits_features(estimator: Any) -> bool:
     head = steps_and_head(estimator)[1]
     predicts = hasattr(head, "predict") or hasattr(head, "predict_proba")
     return hasattr(head, "transform") and not predicts
+
+
+def reads_members(head: Any) -> bool:
+    """True for one that takes members' predictions class by class, and nothing of the table."""
+    return isinstance(head, Blender) or kind(head) == "ClassWise"
 
 
 def task_of(estimator: Any) -> str | None:
@@ -130,13 +137,7 @@ def can_distribute(estimator: Any) -> bool:
 
 def uses_threads(head: Any) -> bool:
     """A blender is kept to one, so that the order of its sums never changes."""
-    serial = kind(head) in ("DecisionTree", "GradientBoosting", "SVC", "SVR", "PairwiseSVC")
-    serial |= kind(head) in (
-        "Net",
-        "Kernel",
-        "ClassDistances",
-    )  # Other threads would round otherwise.
-    return not serial and not isinstance(head, Blender)
+    return kind(head) not in (*_SERIAL, *_ROUNDED_BY_THREADS) and not isinstance(head, Blender)
 
 
 def is_neighbours(head: Any) -> bool:
