@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils import check_scalar
 
-from stackdist.blend import Blender
 from stackdist.engine.worker.inner import unruly
 from stackdist.engine.worker.traits import (
     emits_features,
     estimators_in,
     made_by,
+    reads_members,
     steps_and_head,
     task_of,
 )
@@ -31,7 +31,7 @@ def check_estimator(name: str, estimator: Any, dataset: Dataset, reads_table: bo
         raise InputError(f"Member {name!r} has no fit method. Pass a scikit-learn estimator.")
     _check_parameters(name, estimator)
     _check_task(name, estimator, dataset)
-    if reads_table and isinstance(steps_and_head(estimator)[1], Blender):
+    if reads_table and reads_members(steps_and_head(estimator)[1]):
         raise InputError(
             f"Member {name!r} blends other members, and cannot read the table. Move it to a later "
             "layer, without 'raw' among its inputs."

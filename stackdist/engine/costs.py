@@ -15,6 +15,8 @@ from stackdist.blend import Blender
 from stackdist.engine.worker.inner import is_patient
 from stackdist.engine.worker.traits import kind, made_by, parameters, steps_and_head
 from stackdist.models import periodic
+from stackdist.models.auto_rounds import PATIENCE
+from stackdist.models.class_wise import MOST_NAMED
 from stackdist.models.kernel import ROWS_FOR_LENGTHS
 from stackdist.models.scouting import ROWS_TO_STOP_ON
 
@@ -88,7 +90,7 @@ def _booster(head: Any, size: Size, rounds: float | None = None) -> Guess:
 def _auto_rounds(head: Any, size: Size) -> Guess:
     most, rate = (_number(head.estimator, 1, name) for name in ("n_estimators", "learning_rate"))
     rounds = min(most, math.sqrt(size.rows) / (8 if size.outputs > 1 else 3) / rate)
-    return _booster(head.estimator, size, rounds + _scouts(size) * (rounds / head.haste + 25))
+    return _booster(head.estimator, size, rounds + _scouts(size) * (rounds / head.haste + PATIENCE))
 
 
 def _forest(head: Any, size: Size) -> Guess:
@@ -105,17 +107,38 @@ def _forest(head: Any, size: Size) -> Guess:
 
 
 def _net(head: Any, size: Size) -> Guess:
-    numbers = max(0, size.columns - _DUMMIES * size.texts) * (size.density == 1)
-    embedded = min(numbers, periodic.MOST_COLUMNS) if head.frequency else 0
-    widths = [size.columns + periodic.FEATURES * embedded, *head.hidden, size.outputs]
-    weights = sum(a * b for a, b in pairwise(widths))
     batch, per_epoch = head.batches(int(size.rows))
     epochs = head.n_nets * head.epochs
     if head.stop_early:
         epochs = (head.n_nets + 1.3 * _scouts(size)) * min(head.epochs, 4 * head.epochs**0.5)
-    row = 3 * weights * _PRODUCT + (sum(head.hidden) + periodic.WAVES * embedded) * 2e-9
+    weights, row = _perceptron(head, size)
     step = batch * row + weights * 2e-9 + 1e-4
     return Guess(epochs * per_epoch * step + head.n_nets * size.predicted * row, 16 * weights)
+
+
+def _neighbour_net(head: Any, size: Size) -> Guess:
+    (batch, _), pair = head.batches(int(size.rows)), 4e-9 + 3 * head.dimensions * _PRODUCT
+    weights, row = _perceptron(head, replace(size, outputs=head.dimensions))
+    step = batch * (row + batch * pair) + weights * 2e-9 + 3e-4
+    voting = size.predicted * min(size.rows, head.max_rows) * pair
+    return Guess(head.steps(int(size.rows)) * step + voting, 16 * (weights + batch**2))
+
+
+def _perceptron(head: Any, size: Size) -> tuple[float, float]:
+    """Its weights, and the seconds for one row of one step."""
+    numbers = max(0, size.columns - _DUMMIES * size.texts) * (size.density == 1)
+    embedded = min(numbers, periodic.MOST_COLUMNS) if head.frequency else 0
+    widths = [size.columns + periodic.FEATURES * embedded, *head.hidden, size.outputs]
+    weights = sum(a * b for a, b in pairwise(widths))
+    return weights, 3 * weights * _PRODUCT + (sum(head.hidden) + periodic.WAVES * embedded) * 2e-9
+
+
+def _class_wise(head: Any, size: Size) -> Guess:
+    each = min(size.outputs, head.candidates, 4)
+    columns = size.columns / size.outputs + min(size.outputs, MOST_NAMED)
+    examples = Size(size.rows * each, columns, 2, size.predicted * each)
+    found, cells = guess(head.estimator, examples), examples.rows * columns
+    return Guess(found.seconds + cells * 6e-8, found.bytes + 8 * cells)
 
 
 def _neighbours(head: Any, size: Size) -> Guess:
@@ -163,6 +186,8 @@ _FORMULAS: dict[str, Callable[[Any, Size], Guess]] = {
     **dict.fromkeys(("ClassDistances", "KNeighbors"), _neighbours),
     **dict.fromkeys(("PairwiseSVC", "SVC", "SVR"), _machine),
     "AutoRounds": _auto_rounds,
+    "ClassWise": _class_wise,
     "Kernel": _kernel,
+    "NeighbourNet": _neighbour_net,
     "Net": _net,
 }

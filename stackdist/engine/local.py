@@ -20,6 +20,7 @@ from distributed import Client, LocalCluster, Nanny
 
 from stackdist.engine.cluster import Cluster
 
+SHARED_BYTES = 128 << 20  # of transformed rows, that a worker keeps in memory between fits
 _SETTINGS = {
     # Dask would try a crashing fit on three more workers, killing their fits too.
     "distributed.scheduler.allowed-failures": 0,
@@ -35,6 +36,13 @@ _SETTINGS = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.active-memory-manager.start": False,
+    # Dask's limit on memory serves only to send shared rows to disk. Were it to count the fits
+    # too, it would kill a large one while the machine has plenty.
+    "distributed.worker.memory.target": 1.0,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.terminate": False,
+    "distributed.worker.memory.spill-compression": False,
     # With Dask's value, glibc hands every large array back to the system and faults it in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
@@ -67,8 +75,7 @@ def local_cluster(
                 protocol="tcp://",
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
-                # An even share of memory would kill a large fit while the machine has plenty.
-                memory_limit=0,
+                memory_limit=SHARED_BYTES,
                 local_directory=stack.enter_context(scratch),
                 silence_logs=logging.CRITICAL,
                 # Or the time to import would count as the first fit's.

@@ -23,7 +23,7 @@ from stackdist.models.boosters import (
 )
 from stackdist.models.scouting import scouting_folds
 
-_PATIENCE = 25
+PATIENCE = 25  # a hasty copy's rounds without a gain
 _MORE = 1.25  # More rows and smaller steps both put off overfitting.
 
 
@@ -120,7 +120,7 @@ class AutoRounds(MetaEstimatorMixin, BaseEstimator):
                 X,
                 learning_rate=min(1, params["learning_rate"] * self.haste),
                 n_estimators=math.ceil(params["n_estimators"] / self.haste / _MORE),
-                early_stopping_rounds=_PATIENCE,
+                early_stopping_rounds=PATIENCE,
             )
             scout.fit(rows, wanted, sample_weight=shares, **stopping_on(scout, *rest))
             yield best_rounds(scout)

@@ -65,6 +65,7 @@ class Category:
                 max_categories=FEW_LEVELS + 1,
                 handle_unknown="infrequent_if_exist",
                 sparse_output=False,
+                dtype=np.uint8,
             ).fit(codes)
         if many:
             self.counts = np.bincount(codes[:, 0] - UNSEEN)

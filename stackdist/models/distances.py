@@ -12,9 +12,10 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stackdist.blend.base import COUNT
+from stackdist.tables.features import dense
 
 _BAGS = 6
-_MEANS_OF = np.array([1, 2, 4])
+MEANS_OF = np.array([1, 2, 4])
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -69,20 +70,16 @@ class ClassDistances(BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=np.float32, accept_sparse="csr")
         rows, (n_rows, n_columns) = self.rows_, self.rows_.shape
-        halves, across = (
-            row_norms(rows, squared=True) / 2,
-            rows.T.tocsr() if sparse.issparse(rows) else rows.T,
-        )
+        halves = row_norms(rows, squared=True) / 2
+        across = rows.T.tocsr() if sparse.issparse(rows) else rows.T
         at_once = max(
             16, _CELLS_AT_ONCE // max(n_rows, _BAGS * len(self.sizes_) * min(n_columns, 1000))
         )
         parts = []
         for batch in gen_batches(X.shape[0], at_once):
-            products = X[batch] @ across
-            products = products.toarray() if sparse.issparse(products) else products
-            parts.append(
-                self._features(X[batch], self._nearest(np.subtract(products, halves, out=products)))
-            )
+            closeness = dense(X[batch] @ across)
+            closeness -= halves
+            parts.append(self._features(X[batch], self._nearest(closeness)))
         return np.concatenate(parts)
 
     def _nearest(self, closeness: np.ndarray) -> np.ndarray:
@@ -99,7 +96,7 @@ class ClassDistances(BaseEstimator):
         offsets = self.rows_[nearest.ravel()] - X[np.arange(len(nearest)).repeat(nearest[0].size)]
         distances = np.sort(row_norms(offsets).reshape(nearest.shape))
         distances[:, self.missing_] = distances.max(axis=(1, 2), keepdims=True)
-        means = distances.cumsum(axis=2)[:, :, _MEANS_OF - 1] / _MEANS_OF
+        means = distances.cumsum(axis=2)[:, :, MEANS_OF - 1] / MEANS_OF
         least = means.min(axis=1, keepdims=True)
         return np.hstack([means - least, least]).reshape(len(nearest), -1)
 

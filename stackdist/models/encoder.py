@@ -9,12 +9,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from stackdist.models.blocks import moments, row_blocks
 from stackdist.models.columns import FEW_LEVELS, Category, Dates, Levels, Numbers, Text, as_text
 from stackdist.tables.dates import day_first, looks_like_dates, not_dates, parse_dates
+from stackdist.tables.features import dense
 from stackdist.tables.rules import Splits, splits_of
 
 _MOST_CLASSES_FOR_MEANS = 20
@@ -81,12 +83,13 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.parts_ = [(name, part) for name, c in others.items() for part in self._parts(name, c)]
         y = None if y is None else np.ravel(y)
         splits = self._splits(y) if others else None
-        parts = [part.fit_transform(X[name], y, splits) for name, part in self.parts_]
-        matrix = self._joined(X, parts)
+        matrix = self._joined(X, [part.fit_transform(X[n], y, splits) for n, part in self.parts_])
         steps = [] if self.keep_gaps else [_Filler(indicate=self.style != "trees")]
         if self._scales:
             positive = self.style == "positive"
-            steps.append(MinMaxScaler(clip=True) if positive else _Scaler(len(self.numbers_)))
+            steps.append(
+                MinMaxScaler(clip=True, copy=False) if positive else _Scaler(len(self.numbers_))
+            )
         self.finish_ = make_pipeline(*steps) if steps else None
         return self.finish_.fit_transform(matrix) if self.finish_ else matrix
 
@@ -145,6 +148,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return splits if sum(len(valid) for _, valid in splits) == len(y) else None
 
     def _joined(self, X: pd.DataFrame, parts: list[np.ndarray]) -> np.ndarray:
+        """A new matrix, which the finishing steps change in place."""
         return np.hstack([X[self.numbers_].to_numpy(float, na_value=np.nan), *parts])
 
     def _native(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -173,7 +177,8 @@ class _Filler(TransformerMixin, BaseEstimator):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         gaps = np.isnan(X)
-        return np.hstack([np.where(gaps, self.medians_, X), gaps[:, self.marked_]])
+        np.copyto(X, self.medians_, where=gaps)
+        return np.hstack([X, gaps[:, self.marked_]]) if self.marked_.size else X
 
 
 class _Scaler(TransformerMixin, BaseEstimator):
@@ -183,7 +188,7 @@ class _Scaler(TransformerMixin, BaseEstimator):
         self.n_numbers = n_numbers
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
-        self.scaler_ = StandardScaler().fit(X)
+        self.scaler_ = moments(X[rows] for rows in row_blocks(X))
         self.scaler_.scale_[self.n_numbers :] = self.scaler_.scale_[self.n_numbers :].clip(1)
         return self
 
@@ -194,4 +199,4 @@ class _Scaler(TransformerMixin, BaseEstimator):
 def _frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
-    return pd.DataFrame(X.toarray() if sparse.issparse(X) else X).infer_objects()
+    return pd.DataFrame(dense(X)).infer_objects()

@@ -8,21 +8,20 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 from sklearn.utils import Tags, gen_batches
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stackdist.blend.base import COUNT
+from stackdist.models.targets import OnIndicators, OnStandardised
+from stackdist.tables.features import dense
 
 ROWS_FOR_LENGTHS = 1000
 _STEPS = 20
-_READ: dict[str, Any] = {"dtype": np.float64, "accept_sparse": "csr"}
 _PRIOR = 1.0  # the spread of the logarithms of lengths, around their mean
 _LOG_NOISE = (-9.0, 3.0)  # beside the signal
 _SOFTNESS = 0.03  # A class's score below about this fades towards zero, in place of crossing it.
@@ -36,6 +35,7 @@ class _Kernel(BaseEstimator):
     cell_rows : the rows that one process learns from: the nearest to its cell's centre.
     """
 
+    _read: ClassVar[dict[str, Any]] = {"dtype": np.float64, "accept_sparse": "csr"}
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "cell_rows": COUNT,
         "random_state": [Integral, None],
@@ -47,7 +47,7 @@ class _Kernel(BaseEstimator):
 
     def _fit(self, X: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> Self:
         self._validate_params()
-        X, wanted, weights = (each[weights > 0] for each in (_dense(X), wanted, weights))
+        X, wanted, weights = (each[weights > 0] for each in (dense(X), wanted, weights))
         self.mean_ = np.average(wanted, axis=0, weights=weights)
         wanted, doubts = wanted - self.mean_, weights.mean() / weights
         some = np.random.default_rng(self.random_state).permutation(len(X))[:ROWS_FOR_LENGTHS]
@@ -73,11 +73,9 @@ class _Kernel(BaseEstimator):
 
     def _predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = _dense(validate_data(self, X, reset=False, **_READ)) * self.scales_
-        found, cells = (
-            np.empty((len(X), len(self.mean_))),
-            pairwise_distances_argmin(X, self.centres_),
-        )
+        X = dense(validate_data(self, X, reset=False, **self._read)) * self.scales_
+        found = np.empty((len(X), len(self.mean_)))
+        cells = pairwise_distances_argmin(X, self.centres_)
         for cell in np.unique(cells):
             (near, mix), rows = self.cells_[cell], np.flatnonzero(cells == cell)
             for batch in gen_batches(len(rows), 1000):
@@ -91,38 +89,16 @@ class _Kernel(BaseEstimator):
         return tags
 
 
-class KernelClassifier(ClassifierMixin, _Kernel):
+class KernelClassifier(OnIndicators, _Kernel):
     __doc__ = _Kernel.__doc__
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, **_READ)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        hits = codes[:, None] == np.arange(len(self.classes_))
-        return self._fit(X, hits, _check_sample_weight(sample_weight, X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         shares = np.logaddexp(0, self._predict(X) / _SOFTNESS - 2) + 1e-6
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def predict(self, X: Any) -> np.ndarray:
-        likeliest = self._predict(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
-
-class KernelRegressor(RegressorMixin, _Kernel):
+class KernelRegressor(OnStandardised, _Kernel):
     __doc__ = _Kernel.__doc__
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, y_numeric=True, **_READ)
-        return self._fit(X, y[:, None], _check_sample_weight(sample_weight, X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self._predict(X)[:, 0]
-
-
-def _dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X
 
 
 def _matern(distances: np.ndarray) -> np.ndarray:

@@ -3,34 +3,24 @@
 It trains on every row for a set number of steps under a falling rate. A scout may set that number.
 """
 
-from collections.abc import Callable, Iterator
 from itertools import islice
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.utils import Tags, gen_batches
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.base import is_classifier
 
-from stackdist.blend.base import COUNT, NOT_NEGATIVE
-from stackdist.models.perceptron import AdamW, Dropout, Perceptron
-from stackdist.models.periodic import columns_to_embed
+from stackdist.blend.base import COUNT
+from stackdist.models.perceptron import Perceptron
 from stackdist.models.scouting import scouting_folds
+from stackdist.models.targets import OnIndicators, OnStandardised
+from stackdist.models.training import Table, Trained, table_of
 
-_SHARE = [Interval(Real, 0, 1, closed="left")]
-_FEWEST_STEPS = 300
-_WARM_UP = 0.1  # of the steps
 _MORE = 1.4  # steps than a scout's best: there are more rows, and a mean of nets overfits later
 _ROWS_TO_SCORE = 5000
-_READ: dict[str, Any] = {"dtype": np.float32, "order": "C", "accept_sparse": "csr"}
 
 
-class _Net(BaseEstimator):
+class _Net(Trained):
     """`X` should be on one scale, as an `Encoder` leaves it.
 
     Parameters
@@ -47,14 +37,12 @@ class _Net(BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "hidden": ["array-like"],
-        **dict.fromkeys(("epochs", "batch_size", "n_nets"), COUNT),
-        **dict.fromkeys(("learning_rate", "dropout", "input_dropout"), _SHARE),
-        **dict.fromkeys(("weight_decay", "frequency"), NOT_NEGATIVE),
+        **Trained._parameter_constraints,
+        "n_nets": COUNT,
         "stop_early": ["boolean"],
         "cv": ["cv_object"],
-        "random_state": [Integral, None],
     }
+    _fewest_batches, _fewest_steps = 32, 300
 
     def __init__(
         self,
@@ -85,58 +73,25 @@ class _Net(BaseEstimator):
         self.cv = cv
         self.random_state = random_state
 
-    def batches(self, n_rows: int) -> tuple[int, int]:
-        """The rows in a batch, and the batches in an epoch."""
-        size = int(np.clip(n_rows // 32, 16, self.batch_size))
-        return size, max(1, round(n_rows / size))
-
-    def _fit(self, X: Any, y: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> Self:
+    def _fit(self, X: Any, wanted: np.ndarray, weights: np.ndarray) -> Self:
         """`wanted` (N, K) is what `_answer` should give."""
         self._validate_params()
-        rng, shares = np.random.default_rng(self.random_state), weights / weights.mean()
-        table = X, wanted.astype(np.float32), shares.astype(np.float32)[:, None]
-        embeds = self.frequency and len(self.hidden) and not sparse.issparse(X)
-        embedded = columns_to_embed(X) if embeds else np.arange(0)
-        blank = Perceptron([X.shape[1], *self.hidden, wanted.shape[1]], embedded)
-        per_epoch = self.batches(len(y))[1]
-        self.n_steps_ = max(self.epochs * per_epoch, _FEWEST_STEPS)
-        self.nets_ = []
+        y = wanted.argmax(axis=1) if is_classifier(self) else wanted[:, 0]
+        rng, table = np.random.default_rng(self.random_state), table_of(X, wanted, weights)
+        blank, self.n_steps_, self.nets_ = self._blank(X, wanted.shape[1]), self.steps(len(y)), []
         if self.stop_early:
             folds = scouting_folds(self.cv, y, is_classifier(self), weights, self.random_state)
             if found := [self._scouted(blank, table, *fold, rng) for fold in folds]:
                 lengths, self.nets_ = map(list, zip(*found, strict=True))
                 self.n_steps_ = min(self.n_steps_, round(_MORE * float(np.mean(lengths))))
-
-        def rate(step: int) -> float:
-            done = step / (self.n_steps_ + 1)
-            return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-
-        for _ in range(self.n_nets):
-            steps = self._training(blank, table, np.arange(len(y)), rate, rng)
-            self.nets_.append(next(islice(steps, self.n_steps_ - 1, None)))
+        self.nets_ += [self._trained(blank, table, self.n_steps_, rng) for _ in range(self.n_nets)]
         return self
 
-    def _training(
-        self, blank: Perceptron, table: tuple, rows: np.ndarray, rate: Callable, rng: Any
-    ) -> Iterator[Perceptron]:
-        """A new net, after each step. `rate` gives a step's share of the learning rate."""
-        (X, wanted, shares), net, step = table, blank.like(blank.flat.copy()), 0
-        net.start(self.frequency, rng)
-        size, per_epoch = self.batches(len(rows))
-        adam = AdamW(net, self.weight_decay)
-        dropout = Dropout(self.dropout, 2 * size * max([*self.hidden, 1]), rng)
-        hides = self.input_dropout and not sparse.issparse(X)
-        hide = Dropout(self.input_dropout, 2 * size * X.shape[1], rng, False) if hides else None
-        while True:
-            for batch in np.array_split(rng.permutation(rows), per_epoch):
-                scores, kept = net.forward(hide(X[batch]) if hide else X[batch], dropout)
-                errors = (self._answer(scores) - wanted[batch]) * (shares[batch] / len(batch))
-                net.backward(adam.gradient, kept, errors)
-                adam.step(self.learning_rate * rate(step := step + 1))
-                yield net
+    def _slopes(self, outputs: np.ndarray, wanted: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return (self._answer(outputs) - wanted) * (shares / len(wanted))
 
     def _scouted(
-        self, blank: Perceptron, table: tuple, train: np.ndarray, valid: np.ndarray, rng: Any
+        self, blank: Perceptron, table: Table, train: np.ndarray, valid: np.ndarray, rng: Any
     ) -> tuple[int, Perceptron]:
         """The number of steps that does best on `valid`, and the net as it was then.
 
@@ -147,7 +102,7 @@ class _Net(BaseEstimator):
         X, wanted, shares = (each[valid] for each in table)
         steps = self._training(blank, table, train, lambda step: min(step / 20, 1) / 2, rng)
         done, best, least, kept = 0, 0, np.inf, blank
-        while done < max(2 * best, _FEWEST_STEPS // 2) and _MORE * best < self.n_steps_:
+        while done < max(2 * best, self._fewest_steps // 2) and _MORE * best < self.n_steps_:
             more = max(16, done // 4) // 4
             latest = np.zeros_like(blank.flat)
             for net in islice(steps, 3, 4 * more, 4):
@@ -159,11 +114,7 @@ class _Net(BaseEstimator):
         return max(best, 1), kept
 
     def _predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_READ)
-        # In float64, or a row's answer would depend on the rows beside it.
-        blocks = (X[rows].astype(float) for rows in gen_batches(X.shape[0], 4096))
-        return np.concatenate([self._mean_answer(block) for block in blocks])
+        return np.concatenate([self._mean_answer(block) for block in self._blocks(X)])
 
     def _mean_answer(self, X: Any) -> np.ndarray:
         scores = (net.forward(X)[0] for net in self.nets_)
@@ -176,42 +127,13 @@ class _Net(BaseEstimator):
         errors = -wanted * np.log(found + 1e-7) if is_classifier(self) else (found - wanted) ** 2
         return (shares * errors).sum()
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
-
-class NetClassifier(ClassifierMixin, _Net):
+class NetClassifier(OnIndicators, _Net):
     __doc__ = _Net.__doc__
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, **_READ)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        hits = codes[:, None] == np.arange(len(self.classes_))
-        return self._fit(X, codes, hits, _check_sample_weight(sample_weight, X))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self._predict(X)
-
-    def predict(self, X: Any) -> np.ndarray:
-        likeliest = self._predict(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
     def _answer(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores, axis=1)
 
 
-class NetRegressor(RegressorMixin, _Net):
+class NetRegressor(OnStandardised, _Net):
     __doc__ = _Net.__doc__
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, y_numeric=True, **_READ)
-        weights = _check_sample_weight(sample_weight, X)
-        self.mean_ = np.average(y, weights=weights)
-        self.scale_ = np.sqrt(np.average((y - self.mean_) ** 2, weights=weights)) or 1.0
-        return self._fit(X, y, (y[:, None] - self.mean_) / self.scale_, weights)
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self._predict(X)[:, 0] * self.scale_ + self.mean_

@@ -8,6 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from stackdist.models.blocks import moments, row_blocks
+
 _SAMPLE_ROWS = 5000
 _LONG_TAIL = 1.0  # of skewness
 _WIDEST_RANGE = 1e4  # between a column's greatest value and where its logarithm flattens
@@ -34,8 +36,8 @@ class Unskew(TransformerMixin, BaseEstimator):
         above = (sample - self.least_)[:, self.bent_].T
         steps = [np.quantile(column[column > 0], 0.05) if column.any() else 0 for column in above]
         self.knees_ = np.maximum(steps, (greatest - self.least_)[self.bent_] / _WIDEST_RANGE)
-        bent = self._bent(X)
-        self.mean_, self.scale_ = bent.mean(axis=0), bent.std(axis=0)
+        scaler = moments(self._bent(X[rows]) for rows in row_blocks(X))
+        self.mean_, self.scale_ = scaler.mean_, scaler.scale_
         self.scale_[two_valued] = (greatest - self.least_)[two_valued]
         self.scale_[self.scale_ == 0] = 1
         return self
@@ -45,8 +47,11 @@ class Unskew(TransformerMixin, BaseEstimator):
         X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=[np.float64, np.float32])
         if sparse.issparse(X):
             return X
-        X = ((self._bent(X) - self.mean_) / self.scale_).astype(np.float32)
-        return X / np.sqrt(1 + np.square(X.clip(-1e9, 1e9) / _SOFT_LIMIT))
+        tamed = np.empty(X.shape, np.float32)
+        for rows in row_blocks(X):
+            even = ((self._bent(X[rows]) - self.mean_) / self.scale_).astype(np.float32)
+            tamed[rows] = even / np.sqrt(1 + np.square(even.clip(-1e9, 1e9) / _SOFT_LIMIT))
+        return tamed
 
     def _bent(self, X: np.ndarray) -> np.ndarray:
         X = X.astype(float)

@@ -63,6 +63,10 @@ def frame_as_sparse(frame: pd.DataFrame, source: str) -> sparse.csr_matrix:
     return as_sparse(frame.astype(pd.SparseDtype(float, 0)).sparse.to_coo(), source)
 
 
+def dense(given: Any) -> Any:
+    return given.toarray() if sparse.issparse(given) else given
+
+
 def take_rows(features: Features, rows: np.ndarray) -> Features:
     return features[rows] if sparse.issparse(features) else features.take(rows, axis=0)
 

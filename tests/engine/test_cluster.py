@@ -11,6 +11,9 @@ import psutil
 import pytest
 from helpers import Probe, make_frame, notes
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from stackdist.engine.worker.fitting import Prepared
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from xgboost import XGBClassifier
@@ -125,6 +128,18 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_model(files):
     )
     outputs = [subprocess.check_output([sys.executable, "script.py"], text=True) for _ in "12"]
     assert outputs == ["top level\n5\n", "top level\n0\n"]
+
+
+def test_shared_rows_go_to_disk_past_a_workers_share_and_change_nothing(stack, monkeypatch, tmp_path):
+    layers = [{f"nb{n}": make_pipeline(PCA(3), GaussianNB(var_smoothing=n)) for n in (1, 2)}]
+    expected = stack(layers).test_predictions()
+    monkeypatch.setattr(local, "SHARED_BYTES", 1000)
+    with local.local_cluster(1, 1, tmp_path, {}) as running:
+        rows = running.client.submit(Prepared, [], np.ones(1000), [], [])
+        assert rows.result().train.sum() == 1000
+        assert [*running.client.run(lambda dask_worker: len(dask_worker.data.slow)).values()] == [1]
+        found = stack(layers, client=running.client, store=tmp_path / "other").test_predictions()
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_tasks_carry_references_and_never_the_table(stack, client, monkeypatch):

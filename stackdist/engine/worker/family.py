@@ -13,11 +13,18 @@ from scipy import sparse
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import _safe_indexing, check_array
 
-from stackdist.blend import Blender
 from stackdist.engine.worker import inner, rounds
-from stackdist.engine.worker.traits import TREES, emits_features, is_neighbours, kind, needs_codes
+from stackdist.engine.worker.traits import (
+    TREES,
+    emits_features,
+    is_neighbours,
+    kind,
+    needs_codes,
+    reads_members,
+)
 from stackdist.engine.worker.weighting import weighted
 from stackdist.models.neighbours import Neighbours, Vote
+from stackdist.tables.features import dense
 from stackdist.tables.probabilities import FLOOR
 from stackdist.tables.rules import Rule
 
@@ -84,7 +91,7 @@ def fit_heads(
 ) -> tuple[list[Any], np.ndarray | None]:
     """The fitted heads, and the class code of each column that they predict."""
     head, classes = rounds.longest(heads), target.classes
-    if isinstance(head, Blender):
+    if reads_members(head):
         head.set_params(n_classes=None if classes is None else len(classes))
         target.call(head, "fit", X, target.y)
         return [head] * len(heads), None if classes is None else np.arange(len(classes))
@@ -129,7 +136,7 @@ def predict_heads(heads: Sequence[Any], blocks: Iterable[Any], method: str) -> l
         else:
             last = len(distinct) - 1  # A head may change its input in place.
             found = [
-                _dense(getattr(head, method)(X if i == last else X.copy()))
+                np.asarray(dense(getattr(head, method)(X if i == last else X.copy())))
                 for i, head in enumerate(distinct.values())
             ]
         if any(len(each) != np.shape(X)[0] for each in found):
@@ -168,10 +175,6 @@ def as_stored(
     full = np.full((len(given), n_classes), unseen, np.float32)
     full[:, columns] = given * (1 - unseen * (n_classes - len(columns)))
     return full.clip(FLOOR)
-
-
-def _dense(given: Any) -> np.ndarray:
-    return given.toarray() if sparse.issparse(given) else np.asarray(given)
 
 
 def _as_features(given: np.ndarray) -> np.ndarray:

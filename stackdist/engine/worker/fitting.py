@@ -19,7 +19,7 @@ from stackdist.engine.worker.budget import Cost, budget
 from stackdist.engine.worker.gpu import on_gpu
 from stackdist.engine.worker.outcome import Outcome, fold_name
 from stackdist.engine.worker.sources import Source, Split, Stacked
-from stackdist.engine.worker.traits import steps_and_head
+from stackdist.engine.worker.traits import kind, steps_and_head
 from stackdist.store.entries import PREDICTIONS, Entry, commit
 from stackdist.store.keys import digest
 from stackdist.store.pickles import dumps, unpack
@@ -77,6 +77,12 @@ class Prepared:
     test: Iterable[Any]
     cost: Cost = field(default_factory=Cost)
 
+    def __sizeof__(self) -> int:
+        """By which Dask decides whether to keep it on disk."""
+        from dask.sizeof import sizeof
+
+        return sum(map(sizeof, [self.train, self.valid, self.test]))
+
 
 def prepare(work: Work, threads: int, sharers: int) -> Prepared | str:
     """Fit the transformers that several families start with. Text is the reason for failing."""
@@ -108,6 +114,8 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
             if blends and isinstance(work.source, Stacked):
                 train = work.split.train(work.fold)
                 rows.train = work.source.for_blender(train, work.float32, work.spare_bytes)
+            if kind(heads[0]) == "ClassWise" and isinstance(work.source, Stacked):
+                heads[0].set_params(widths=work.source.widths)
             with on_gpu(heads, work.gpu and trained is None) as gpu:
                 if trained is None:
                     fitted, columns = family.fit_heads(heads, rows.train, target, work.tie_order)

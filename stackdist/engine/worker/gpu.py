@@ -1,7 +1,6 @@
 """Fitting on this worker's GPU, for a member that asks for one and can use it."""
 
 import json
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -31,7 +30,7 @@ def present() -> bool:
     """XGBoost moves to the CPU if it sees no GPU, or was built without one."""
     import xgboost
 
-    with warnings.catch_warnings(action="ignore"):
+    with xgboost.config_context(verbosity=0):  # Or it would say so, on standard error.
         rows = xgboost.DMatrix(np.zeros((2, 1)), [0, 1], nthread=1)
         try:
             config = xgboost.train({"device": "cuda", "verbosity": 0}, rows, 1).save_config()

@@ -12,7 +12,7 @@ _WEIGHT = "sample_weight"
 # These hand the arguments of their own `fit` on to the one estimator that they hold.
 _HANDING_ON = (
     *("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"),
-    *("TransformedTarget", "TunedThresholdClassifierCV", "RFE"),
+    *("TransformedTarget", "TunedThresholdClassifierCV", "RFE", "ClassWise"),
 )
 
 
