@@ -10,16 +10,16 @@ import numpy as np
 import psutil
 import pytest
 from helpers import Probe, make_frame, notes
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.decomposition import PCA
-from sklearn.pipeline import make_pipeline
-from stackdist.engine.worker.fitting import Prepared
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 from stackdist import InputError, Member
 from stackdist.engine import cluster, local
+from stackdist.engine.worker.fitting import Prepared
 from stackdist.engine.worker.readiness import fault
 
 
@@ -130,7 +130,9 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_model(files):
     assert outputs == ["top level\n5\n", "top level\n0\n"]
 
 
-def test_shared_rows_go_to_disk_past_a_workers_share_and_change_nothing(stack, monkeypatch, tmp_path):
+def test_shared_rows_go_to_disk_past_a_workers_share_and_change_nothing(
+    stack, monkeypatch, tmp_path
+):
     layers = [{f"nb{n}": make_pipeline(PCA(3), GaussianNB(var_smoothing=n)) for n in (1, 2)}]
     expected = stack(layers).test_predictions()
     monkeypatch.setattr(local, "SHARED_BYTES", 1000)
