@@ -9,9 +9,10 @@ from stackdist.engine.schedule import Pool, Schedule
 
 
 def jobs(name, count, threaded=False, guess=1):
-    node = SimpleNamespace(name=name, guess=guess, threaded=threaded, distributed=False)
+    node = SimpleNamespace(name=name, threaded=threaded, distributed=False)
     node.searches_table = False
-    return [Job("fit", [SimpleNamespace(node=node, failure=None)], fold) for fold in range(count)]
+    state = SimpleNamespace(node=node, failure=None, guess=lambda: guess)
+    return [Job("fit", [state], fold) for fold in range(count)]
 
 
 def simulate(waiting, costs, cores, squeezes=True):
