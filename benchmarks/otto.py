@@ -3,6 +3,7 @@
     STACKDIST_DATA=... python benchmarks/otto.py [--split standard] [CONTENDER ...]
 
 `--split standard` trains on four rows in five and scores every fifth, so it also gives log loss.
+The contender `fast` is that recipe, in place of the published members.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from measure import measure
 from sklearn.metrics import log_loss
 
 CONTENDERS = ["stackdist", "sklearn", "sklearn-float32", "loop"]
+RECIPES = {"stackdist": "otto-classic", "fast": "fast"}
 
 
 def standard_split(train: Path, folder: Path) -> tuple[Path, Path]:
@@ -27,13 +29,13 @@ def standard_split(train: Path, folder: Path) -> tuple[Path, Path]:
 
 
 def command(contender: str, train: Path, test: Path, like: Path | None) -> list[str | Path]:
-    if contender != "stackdist":
+    if contender not in RECIPES:
         peers = Path(__file__).resolve().with_name("otto_peers.py")
         return [sys.executable, peers, contender, train, test, "out.csv"]
     return [
         *(sys.executable, "-m", "stackdist", "run", train, "--target", "target", "--test", test),
         *(("--like", like) if like else ()),
-        *("--recipe", "otto-classic", "--store", "otto.stack", "--out", "out.csv"),
+        *("--recipe", RECIPES[contender], "--store", "otto.stack", "--out", "out.csv"),
     ]
 
 
@@ -63,9 +65,8 @@ def main() -> None:
             folder = Path(tempfile.mkdtemp(dir=scratch))
             cost = measure(command(contender, train, test, like), folder)
             seconds[contender] = cost.seconds
-            ratio = ""
-            if "stackdist" in seconds:
-                ratio = f"{cost.seconds / seconds['stackdist']:.2f} times stackdist's, "
+            first = args.contenders[0]
+            ratio = f"{cost.seconds / seconds[first]:.2f} times {first}'s, "
             print(
                 f"{contender}: {cost.seconds:.0f} s, {ratio}peak {cost.peak_bytes / 1e9:.2f} GB,",
                 check(folder / "out.csv", test),
