@@ -28,7 +28,8 @@ from tables import JOBS, arguments
 from stackdist import Dataset
 from stackdist.cli.arguments import parser
 from stackdist.results.export import export
-from stackdist.store.folder import MARKER, Store
+from stackdist.store.leases import MARKER
+from stackdist.store.store import Store
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "quality.csv"

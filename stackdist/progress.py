@@ -20,13 +20,17 @@ def summary(status: Status) -> str:
     >>> summary(Status(done=3, reused=5, running=2, total=16, cores=2, seconds_left=75))
     '3 done, 5 reused, 2 running of 16 fits; about 0:01:15 left'
     """
-    counts = f"{status.done} done, {status.reused} reused, {status.running} running"
-    counts += f" of {status.total} fits"
+    counts = f"{status.done} done"
+    if status.unit == "fits":
+        counts += f", {status.reused} reused, {status.running} running"
     if not status.cores:
-        return f"{counts}; waiting for workers"
-    if status.seconds_left is None:
-        return f"{counts}; time left not known yet"
-    return f"{counts}; about {timedelta(seconds=round(status.seconds_left))} left"
+        left = "waiting for workers"
+    elif status.seconds_left is None:
+        left = "time left not known yet"
+    else:
+        left = f"about {timedelta(seconds=round(status.seconds_left))} left"
+    parts = f"{counts} of {status.total} {status.unit}", left, status.remark, status.longest
+    return "; ".join(filter(None, parts))
 
 
 @contextmanager
@@ -34,7 +38,7 @@ def display(shown: bool) -> Iterator[Callable[[Status], None]]:
     if not shown:
         yield lambda status: None
     elif sys.stderr.isatty():
-        columns = BarColumn(20), TextColumn("{task.description}")
+        columns = BarColumn(20), TextColumn("{task.description}", markup=False)
         with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("starting workers", total=None)
             yield lambda now: bar.update(
@@ -46,11 +50,13 @@ def display(shown: bool) -> Iterator[Callable[[Status], None]]:
 
 class _Lines:
     def __init__(self) -> None:
-        self._printed_at, self._fitted = -float("inf"), -1
+        self._printed_at, self._printed = -float("inf"), (-1, "")
 
     def __call__(self, status: Status) -> None:
         fitted, waited = status.done + status.reused, time.monotonic() - self._printed_at
-        due = fitted != self._fitted and (waited >= LINE_SECONDS or fitted == status.total)
+        due = (fitted, status.remark) != self._printed and (
+            waited >= LINE_SECONDS or fitted == status.total
+        )
         if due or waited >= QUIET_SECONDS:
             print(summary(status), file=sys.stderr, flush=True)
-            self._printed_at, self._fitted = time.monotonic(), fitted
+            self._printed_at, self._printed = time.monotonic(), (fitted, status.remark)

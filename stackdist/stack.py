@@ -9,6 +9,7 @@ from typing import Any
 
 from stackdist.engine.data import Data
 from stackdist.engine.explain import Step, explain, with_outer_folds, with_seconds
+from stackdist.engine.ingest import Mapper, ingested
 from stackdist.engine.layers import arrange, task_of
 from stackdist.engine.library.imports import register
 from stackdist.engine.members import Layers
@@ -19,9 +20,9 @@ from stackdist.errors import InputError, suggestion
 from stackdist.results.conclusion import conclude
 from stackdist.results.fitted import FittedStack
 from stackdist.results.run import Run
-from stackdist.runner import OutOfTime, Runner
-from stackdist.store.folder import Store, size
+from stackdist.runner import OutOfTime, Runner, Where, breakdowns
 from stackdist.store.gc import KEEP_MODELS, drop_models
+from stackdist.store.store import Store
 from stackdist.tables import leaks
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.folds import Folds, with_time_order
@@ -46,6 +47,7 @@ def fit_stack(
     keep_models: str = "all",
     workers: int | None = None,
     client: Any = None,
+    cluster: str | Path | None = None,
     progress: bool = True,
 ) -> Run:
     """Cross-fit each layer on the one below it. To resume or add a member, call it again.
@@ -59,26 +61,29 @@ def fit_stack(
         column, or else 5. They keep to its groups and time order.
     metric : a name, a scikit-learn scorer, or a function of the truth and the predictions. By
         default log loss, or RMSE for regression.
-    store : the folder that keeps every fit.
+    store : the folder, or s3://BUCKET/PATH, that keeps every fit.
     seed : fills each `random_state` left at None.
     nested : whether to score by fitting the whole stack again without each fold.
     time_limit : seconds for this call. Members that there is no time for are skipped.
     keep_models : "all"; "used", for those that the stack's predictions pass through; or "none".
     workers : cores in all for the local cluster. By default, all that this process may use.
     client : in place of that, a Dask `Client`, a scheduler's address, or a scheduler file's `Path`.
+    cluster : in place of either, a TOML file that says which jobs to ask a batch system for.
     progress : whether to report on standard error.
 
     Raises `InputError` before any fit, or `StackError` if the last member cannot be fitted.
     """
-    _check_options(workers, client, keep_models, time_limit)
+    where = Where(workers, client, cluster)
+    _check_options(keep_models, time_limit)
     deadline = None if time_limit is None else time.monotonic() + time_limit
-    with Store(store).in_use() as opened:
-        plan, notes = _plan(layers, opened, dataset, test, cv, metric, seed, nested)
-        notes += upgrade_notes(explain(plan))
-        plan.write()
-        register(plan.data.imports, plan.data)
-        opened.fitting = True
-        with Runner(workers, client, progress, nested) as runner:
+    with Store(store).in_use() as opened, breakdowns():
+        with Runner(opened.root, where, progress, nested) as runner:
+            options = cv, metric, seed, nested, runner.map
+            plan, notes = _plan(layers, opened, dataset, test, *options)
+            notes += upgrade_notes(explain(plan))
+            plan.write()
+            register(plan.data.imports, plan.data)
+            opened.fitting = True
             runner.say(*notes)
             n_outer = len(plan.data.folds()) if nested else 0
             runner.finish(plan, "The stack", _share(deadline, 1 + n_outer))
@@ -87,13 +92,13 @@ def fit_stack(
             except OutOfTime:
                 outers = []
                 notes.append("There was no time for nested scores. A longer limit gives them.")
-        run, record = conclude(plan, outers, notes)
+        run, record = conclude(plan, outers, notes + runner.notes)
     try:
         if keep_models != "all":
             drop_models(opened, record, keep_models)
     except InputError as error:
         run.notes.append(f"All models were kept. {error}")
-    return replace(run, store_bytes=size(opened.root))
+    return replace(run, store_bytes=opened.place.size())
 
 
 def plan_stack(
@@ -113,7 +118,7 @@ def plan_stack(
     Remarks, such as which members would be left out, are added to `notes`.
     """
     with Store(store).untouched() as opened:
-        plan, remarks = _plan(layers, opened, dataset, test, cv, metric, seed, nested)
+        plan, remarks = _plan(layers, opened, dataset, test, cv, metric, seed, nested, None)
         steps = with_seconds(explain(plan), plan)
         if notes is not None:
             notes += remarks + upgrade_notes(steps)
@@ -167,15 +172,9 @@ def _share(deadline: float | None, n_plans: int) -> Deadline | None:
     return None if deadline is None else Deadline(now + (deadline - now) / n_plans, deadline)
 
 
-def _check_options(workers: Any, client: Any, keep_models: str, time_limit: Any) -> None:
+def _check_options(keep_models: str, time_limit: Any) -> None:
     if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
         raise InputError(f"time_limit cannot be {time_limit!r}. Give seconds, above zero.")
-    if workers is not None and (
-        client is not None or not isinstance(workers, Integral) or workers < 1
-    ):
-        raise InputError(
-            "workers must be 1 or more, and is only for a cluster that stackdist starts."
-        )
     if keep_models not in KEEP_MODELS:
         raise InputError(
             f"keep_models cannot be {keep_models!r}. {suggestion(str(keep_models), KEEP_MODELS)}"
@@ -191,11 +190,15 @@ def _plan(
     metric: Any,
     seed: int,
     nested: bool,
+    on_workers: Mapper | None,
 ) -> tuple[Plan, list[str]]:
     dataset = settled(dataset, layers, metric)
     notes = list(dataset.notes)
+    if test is not None and not isinstance(test, TestTable):
+        test = new_rows(dataset.schema, test)
+    dataset = ingested(dataset, dataset.schema, store, on_workers)
     if test is not None:
-        test = test if isinstance(test, TestTable) else new_rows(dataset.schema, test)
+        test = ingested(test, dataset.schema, store, on_workers)
         notes += test.notes
         dataset, test = leaks.without_empty(dataset, test, notes)
     data = make_data(store, dataset, test, cv, seed, metric)

@@ -1,4 +1,5 @@
 import os
+import secrets
 from pathlib import Path
 
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 from helpers import make_frame
 from hypothesis import HealthCheck, settings
+from servers import S3_KEYS, Processes, free_port, require
 
 from stackdist import Dataset, fit_stack
 
@@ -13,6 +15,14 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+# No process of the tests has anyone's real keys, or asks any S3 server but ours.
+S3_PORT = free_port()
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ |= dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], os.devnull)
+os.environ |= {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{S3_PORT}", "AWS_REGION": "us-east-1"}
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +43,29 @@ def client():
         os.environ.clear()
         os.environ.update(environment)
         yield client
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    require("minio", "curl")
+    with Processes() as started:
+        started.s3(tmp_path_factory.mktemp("s3"), S3_PORT)
+        yield
+
+
+@pytest.fixture
+def bucket(s3, client, monkeypatch):
+    """A new store's URL. The shared workers were started earlier, and so lack its keys."""
+    for name, value in S3_KEYS.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://bucket/{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    with Processes() as started:
+        yield started
 
 
 @pytest.fixture(autouse=True)

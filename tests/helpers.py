@@ -1,5 +1,6 @@
 """Tables and estimators for tests. Estimators report through files, since they run on workers."""
 
+import ctypes
 import json
 import os
 import time
@@ -82,6 +83,17 @@ def receipts(store):
     return set(Path(store).glob("entries/*/*/receipt.json"))
 
 
+def entries_of(store, kind):
+    found = (path for path in receipts(store) if f'"kind": "{kind}"' in path.read_text())
+    return sorted(path.parent for path in found)
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
 class Probe(ClassifierMixin, BaseEstimator):
     """Naive Bayes that notes each fit, and misbehaves on request."""
 
@@ -101,6 +113,12 @@ class Probe(ClassifierMixin, BaseEstimator):
             raise RuntimeError("no luck")
         if self.fault == "die":
             os._exit(1)
+        if self.fault == "segfault":
+            ctypes.string_at(0)
+        if self.fault == "hang":
+            ctypes.PyDLL(None).sleep(600)  # It keeps the GIL.
+        if self.fault == "grow":
+            [(np.ones(1 << 21), time.sleep(0.02)) for _ in range(200)]
         if self.fault == "print":
             print("chatter", flush=True)
         self.model_ = GaussianNB(var_smoothing=self.smoothing).fit(X, y)
@@ -109,6 +127,23 @@ class Probe(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X):
         return self.model_.predict_proba(X) * {"nan": np.nan, "scores": 3}.get(self.fault, 1)
+
+
+class Timed(GaussianNB):
+    """Notes which process makes each fit, and from when to when. It can wait to be let go."""
+
+    def __init__(self, folder=None, pause=0.0, until=None, var_smoothing=1e-9):
+        super().__init__(var_smoothing=var_smoothing)
+        self.folder, self.pause, self.until = folder, pause, until
+
+    def fit(self, X, y):
+        note(f"{self.folder}-began", str(os.getpid()))
+        began = time.time()
+        time.sleep(self.pause)
+        while self.until and not Path(self.until).exists():
+            time.sleep(0.02)
+        note(self.folder, json.dumps([began, time.time()]))
+        return super().fit(X, y)
 
 
 class Centre(TransformerMixin, BaseEstimator):

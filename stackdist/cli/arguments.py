@@ -1,13 +1,14 @@
 """The command line's grammar. It imports nothing heavy."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
 from stackdist import __version__
 
-_RECIPES = "fast, balanced (default), best, otto-classic, three-layer"
+_RECIPES = "fast, balanced (default), best, large, otto-classic, three-layer"
 _SEP = "the separator, where it is not found by itself: any text, or `whitespace`"
+_INTERFACE = "the network interface to listen on, such as ib0"
 _KEEP_MODELS: dict[str, Any] = {"choices": ("none", "used", "all"), "default": "all"}
 
 
@@ -24,11 +25,18 @@ def parser() -> ArgumentParser:
         ("import", "add prediction files to a store, for `stored` members", [_store, _import]),
         ("export", "write a run's predictions, with ids and folds", [_store, _export]),
         ("gc", "list what no run or import uses; with --delete, delete it", [_store, _gc]),
+        (
+            "scheduler",
+            "start a scheduler with a key of its own, for --scheduler-file",
+            [_scheduler],
+        ),
+        ("worker", "give this machine's cores to such a scheduler", [_worker]),
     ]:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for part in parts:
             part(command)
-        command.add_argument("--json", action="store_true", help="print one JSON object")
+        if name not in ("scheduler", "worker"):
+            command.add_argument("--json", action="store_true", help="print one JSON object")
     return top
 
 
@@ -50,7 +58,11 @@ def _job(command: ArgumentParser) -> None:
     add("--nested", action="store_true", help="score by refitting the stack without each fold")
     add("--time-limit", type=_seconds, metavar="SECONDS", help="skip members to end in this time")
     add("--keep-models", **_KEEP_MODELS, help="which fitted models stay (default: all)")
-    add("--store", metavar="DIR", help="where fits are kept (default: stackdist.stack)")
+    add(
+        "--store", metavar="DIR", help="where fits are kept, or s3://... (default: stackdist.stack)"
+    )
+    in_blocks = "never hold Parquet tables whole (default: from 2 GB)"
+    add("--in-blocks", action=BooleanOptionalAction, help=in_blocks)
 
 
 def _rows(command: ArgumentParser) -> None:
@@ -73,10 +85,37 @@ def _execution(command: ArgumentParser) -> None:
     add("--workers", type=int, metavar="N", help="cores in all (default: all that are allowed)")
     add("--scheduler", metavar="ADDRESS", help="use a running Dask cluster")
     add("--scheduler-file", type=_path, metavar="FILE", help="the same, by its scheduler file")
+    add(
+        "--cluster", type=_path, metavar="FILE", help="ask Slurm or PBS for the jobs in a TOML file"
+    )
+
+
+def _scheduler(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", type=_path, metavar="FILE", help="where to write its address and key")
+    add("--port", type=_count, default=0, help="(default: any that is free)")
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--host", help="the name or address to listen on (default: this machine's name)")
+    add("--interface", metavar="NAME", help=_INTERFACE)
+
+
+def _worker(command: ArgumentParser) -> None:
+    """dask-jobqueue passes these names."""
+    add = command.add_argument
+    add("file", type=_path, metavar="FILE", help="the scheduler's file")
+    add("--nthreads", type=_count, metavar="N", help="cores in all (default: all that are allowed)")
+    add(
+        "--memory-limit", metavar="SIZE", help="in all, such as 64GB (default: all that is allowed)"
+    )
+    add("--interface", metavar="NAME", help=_INTERFACE)
+    add("--local-directory", metavar="DIR", help="for temporary files")
+    add("--name", help="of these workers, which no others may share")
+    patience = "how long to wait for FILE to appear (default: 20)"
+    add("--death-timeout", type=_seconds, default=20, metavar="SECONDS", help=patience)
 
 
 def _store(command: ArgumentParser) -> None:
-    command.add_argument("store", metavar="STORE", help="the store's folder")
+    command.add_argument("store", metavar="STORE", help="the store's folder, or s3://...")
 
 
 def _recipe(command: ArgumentParser) -> None:

@@ -28,6 +28,7 @@ def run(args: Namespace) -> None:
         print(text.description(inputs), file=sys.stderr)
         client = args.scheduler or args.scheduler_file
         options = {"keep_models": args.keep_models, "workers": args.workers, "client": client}
+        options["cluster"] = args.cluster
         if args.time_limit:
             options["time_limit"] = max(1e-3, args.began + args.time_limit - time.monotonic())
         result = fit_stack(**inputs.stack, **options)

@@ -11,10 +11,11 @@ from stackdist.errors import InputError
 from stackdist.recipes import Recipe, load_recipe
 from stackdist.recipes.objects import resolve
 from stackdist.stack import DEFAULT_STORE, settled
-from stackdist.store.folder import Store
+from stackdist.store.store import Store
 from stackdist.tables.columns import find_column
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.folds import Folds
+from stackdist.tables.large import Large
 from stackdist.tables.metrics import metric_task
 from stackdist.tables.new_rows import new_rows
 from stackdist.tables.read import open_any
@@ -22,7 +23,7 @@ from stackdist.tables.samples import Wish, sample_id, sample_task, submission_fo
 from stackdist.tables.submission import Form, check_destination
 from stackdist.tables.targets import REGRESSION
 
-DEFAULT_RECIPE = "balanced"
+DEFAULT_RECIPE, LARGE_RECIPE = "balanced", "large"
 ROLES = ("group", "time", "weight", "fold_column")
 
 
@@ -37,10 +38,10 @@ class Inputs:
 def read_inputs(args: Namespace) -> Inputs:
     if args.test is None and (args.like or args.out):
         raise InputError("--like and --out describe a submission, which needs --test FILE.")
-    store, metric = Store(args.store or DEFAULT_STORE).root, _metric(args.metric)
+    store, metric = Store(args.store or DEFAULT_STORE).root.location, _metric(args.metric)
     train_id, test_id = _id_columns(args)
     drop = [name for names in args.drop for name in names.split(",") if name]
-    dataset = read_dataset(args, train_id, drop)
+    dataset = read_dataset(args, train_id, drop, args.in_blocks)
     task_open = dataset.unsettled is not None
     hint = REGRESSION if metric_task(metric) == REGRESSION else None
     if task_open and args.like and not hint:
@@ -54,7 +55,7 @@ def read_inputs(args: Namespace) -> Inputs:
             tables = member.table if isinstance(member.table, list) else [member.table]
             files += [member.oof, member.test, *tables]
         check_destination(args.out, [Path(file).expanduser() for file in files if file])
-        test = new_rows(dataset.schema, args.test, test_id, args.sep)
+        test = new_rows(dataset.schema, args.test, test_id, args.sep, in_blocks=args.in_blocks)
         form = submission_form(
             test, dataset.schema, Wish.of(found) if metric else Wish(), args.like
         )
@@ -63,14 +64,17 @@ def read_inputs(args: Namespace) -> Inputs:
     return Inputs(stack, form, args.task is None, task_open and not hint)
 
 
-def read_dataset(args: Namespace, id: str | None, drop: list[str]) -> Dataset:
-    roles = {name: getattr(args, name) for name in ROLES}
+def read_dataset(
+    args: Namespace, id: str | None, drop: list[str], in_blocks: bool | None = None
+) -> Dataset:
+    roles: dict[str, Any] = {name: getattr(args, name) for name in ROLES} | {"in_blocks": in_blocks}
     return Dataset.from_file(args.train, args.target, id, drop, args.sep, task=args.task, **roles)
 
 
 def with_recipe(args: Namespace, dataset: Dataset) -> tuple[Recipe, Dataset, Any]:
     """The recipe, the table for the task that it settles, and how to split it."""
-    recipe = load_recipe(args.recipe or DEFAULT_RECIPE, dataset)
+    usual = LARGE_RECIPE if isinstance(dataset.features, Large) else DEFAULT_RECIPE
+    recipe = load_recipe(args.recipe or usual, dataset)
     return recipe, settled(dataset, recipe.layers, None), _cv(recipe, args, dataset)
 
 

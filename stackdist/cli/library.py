@@ -15,8 +15,8 @@ from stackdist.engine.members import Member
 from stackdist.errors import InputError, listing
 from stackdist.results import export as exporting
 from stackdist.stack import make_data
-from stackdist.store.folder import Store, size
 from stackdist.store.gc import collect
+from stackdist.store.store import Store
 from stackdist.tables.decisions import Decision
 
 _TABLE_OPTIONS = ("target", "recipe", "sep", "id", "seed", "folds", "task", *ROLES)
@@ -35,11 +35,12 @@ def import_(args: Namespace) -> None:
                 as_given(record, data)  # Refuses missing test ids now, and not in a later run.
         replaced = register(records, data)
         covered, found = data.folds().covered, []
-        scored = data.dataset.take(covered)
+        y, weights = data.dataset.y[covered], data.dataset.weights
+        weights = None if weights is None else weights[covered]
         for record in records:
             answers = data.metric.answer(store.entry(record["oof"]).array()[covered], Decision())
             facts = {key: record[key] for key in ("name", "folds", "leaked")}
-            found.append({**facts, "score": data.metric.score(scored.y, answers, scored.weights)})
+            found.append({**facts, "score": data.metric.score(y, answers, weights)})
     notes = [leak_note(each["name"]) for each in found if each["leaked"]]
     notes += [f"The earlier import of {listing(replaced)} is replaced."] if replaced else []
     summary = {"metric": data.metric.name, "members": found, "notes": notes}
@@ -58,7 +59,7 @@ def gc(args: Namespace) -> None:
     options = {
         name: getattr(args, name) for name in ("delete", "keep_last", "keep_models", "imports")
     }
-    garbage, left = collect(store, **options), size(store.root)
+    garbage, left = collect(store, **options), store.place.size()
     summary = {**vars(garbage), "deleted": args.delete, "store_bytes": left}
     print(json.dumps(summary) if args.json else text.garbage(garbage, args.delete, left))
 

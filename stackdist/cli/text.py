@@ -11,6 +11,7 @@ from stackdist.engine.explain import Step
 from stackdist.errors import listing
 from stackdist.results.run import MemberResult, Run
 from stackdist.store.gc import Garbage
+from stackdist.tables.large import Large
 from stackdist.tables.submission import Form
 
 MOST_WEIGHTS = 20  # rows of a table
@@ -23,6 +24,9 @@ def description(inputs: Inputs) -> str:
         size = len(dataset.classes)
         task = f"{'binary' if size == 2 else 'multiclass'} {task} ({size} classes)"
     found = f"{len(dataset):,} rows, {dataset.features.shape[1]:,} features; {task}"
+    found = (
+        found.replace(";", ", read in blocks;") if isinstance(dataset.features, Large) else found
+    )
     found += ", inferred" * inputs.task_inferred
     found += " (--task changes that)" * inputs.task_open
     found += "" if dataset.ids is None else f"; id column {dataset.ids.name!r}"

@@ -13,6 +13,7 @@ from stackdist.engine.worker.inner import unruly
 from stackdist.engine.worker.traits import (
     emits_features,
     estimators_in,
+    is_incremental,
     made_by,
     reads_members,
     steps_and_head,
@@ -31,7 +32,14 @@ def check_estimator(name: str, estimator: Any, dataset: Dataset, reads_table: bo
         raise InputError(f"Member {name!r} has no fit method. Pass a scikit-learn estimator.")
     _check_parameters(name, estimator)
     _check_task(name, estimator, dataset)
-    if reads_table and reads_members(steps_and_head(estimator)[1]):
+    if is_incremental(head := steps_and_head(estimator)[1]):
+        _check_task(name, head.estimator, dataset)
+        if not hasattr(head.estimator, "partial_fit"):
+            raise InputError(
+                f"Member {name!r} is an Incremental around a model with no partial_fit. Use one "
+                "that has it, such as SGDClassifier; or give the model a `subsample` instead."
+            )
+    if reads_table and reads_members(head):
         raise InputError(
             f"Member {name!r} blends other members, and cannot read the table. Move it to a later "
             "layer, without 'raw' among its inputs."

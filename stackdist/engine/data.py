@@ -13,11 +13,12 @@ from stackdist.engine import ingredients
 from stackdist.engine.features import MAIN, Rows, Tables
 from stackdist.engine.worker.sources import Split
 from stackdist.store.entries import Entry
-from stackdist.store.folder import IMPORTS, Store
 from stackdist.store.keys import array_digest, digest, frame_digest
+from stackdist.store.store import IMPORTS, Store
 from stackdist.tables.columns import row_ids
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.folds import REFIT, Folds
+from stackdist.tables.large import sample_of
 from stackdist.tables.new_rows import TestTable
 
 
@@ -78,7 +79,9 @@ class Data:
         """A short digest of each of some test columns that vary."""
         if (test := self.main.test) is None or sparse.issparse(test.features):
             return {} if test is None else {"all": test.content()[:12]}
-        varying = (n for n, column in test.features.items() if column.iloc[:1000].nunique() > 1)
+        varying = (
+            n for n, column in sample_of(test.features).items() if column.iloc[:1000].nunique() > 1
+        )
         return {name: test.content([name])[:12] for name in islice(varying, 16)}
 
     @cached_property

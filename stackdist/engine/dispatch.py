@@ -1,29 +1,30 @@
-"""The loop that turns jobs into Dask futures and their outcomes into progress on the plan.
+"""The loop that turns a plan into jobs, and keeps the cluster busy with them until it is settled.
 
 It holds nothing that matters: every result is in the store before its future finishes.
 """
 
-import queue
-import secrets
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import replace
+from datetime import timedelta
 
-from distributed import Future, KilledWorker
-
-from stackdist.engine.cluster import USUAL_SHARE, Cluster
-from stackdist.engine.jobs import Job, Jobs
+from stackdist.engine.cluster.running import Cluster
+from stackdist.engine.flights import Flights
+from stackdist.engine.jobs import Jobs
+from stackdist.engine.needs import Needs
 from stackdist.engine.pace import Deadline, Moment, Pace
-from stackdist.engine.plan import Plan
-from stackdist.engine.schedule import Placed, Pool, Schedule
+from stackdist.engine.plan import Plan, State
+from stackdist.engine.pools import Pool
+from stackdist.engine.schedule import Schedule
 from stackdist.engine.status import Status
 from stackdist.engine.worker.budget import configured
-from stackdist.engine.worker.outcome import Outcome, fold_name
-from stackdist.errors import StackError, cause
+from stackdist.engine.worker.outcome import Outcome
+from stackdist.errors import InputError, StackError
 
-TRIES = 2
-GRACE_SECONDS = 2  # for news of how a job ended to follow the news that its worker left
+TICK_SECONDS = 0.2
+LONG_SECONDS = 60  # after which a running job is named
+SPARE_BYTES = 1 << 29  # for a blender that runs in this process
 
 
 class Dispatcher:
@@ -38,157 +39,126 @@ class Dispatcher:
         self._pace = None if deadline is None else Pace(plan, time.monotonic(), deadline)
         self._jobs = Jobs(plan, self._pace.allows if self._pace else None)
         self._schedule = Schedule()
-        self._futures: dict[str, tuple[Job, Future]] = {}
-        self._strayed: dict[str, float] = {}
-        self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
+        timed = self._pace.timed if self._pace else None
+        self._flights = Flights(self._jobs, self._schedule, cluster, timed)
+        self._needing: dict[Needs, list[State]] = defaultdict(list)
+        for state in plan.states.values():
+            self._needing[state.node.needs].append(state)
+        self._served, self._report_at = False, 0.0
 
     def run(self) -> None:
         """Return once every member is finished or has failed."""
         try:
-            while not all(state.settled for state in self._plan.states.values()):
-                self._schedule.waiting += self._jobs.new()
-                pools = self._cluster.pools()
-                self._follow_strays(pools)
+            while not self._plan.settled:
+                self._cluster.refresh()
+                self._flights.review(time.monotonic())
+                self._schedule.waiting.add(self._jobs.new())
                 if self._pace:
-                    pools = self._keep_pace(self._pace, pools)
-                for placed in self._schedule.starts(pools, time.monotonic()):
-                    self._start(placed, pools)
-                self._report(self._status(pools))
-                if not (self._pace and self._run_here()):
-                    self._collect()
-            self._report(self._status(self._cluster.pools()))
-        except OSError as error:
-            raise StackError(
-                f"The store or the cluster stopped working. {cause(error)} Finished fits are "
-                "kept: put it right, then run the same command again."
-            ) from error
+                    self._keep_pace(self._pace)
+                self._start_jobs()
+                if (now := time.monotonic()) >= self._report_at:
+                    self._report(self._status())
+                    # With very many jobs, adding them up must not take much of the time.
+                    self._report_at = now + max(TICK_SECONDS, 50 * (time.monotonic() - now))
+                if not (self._plan.settled or (self._pace and self._run_here())):
+                    self._cluster.link.wait(TICK_SECONDS)
+            self._report(self._status())
         finally:
-            for _, future in self._futures.values():
-                future.release()
+            self._flights.close()
 
-    def _keep_pace(self, pace: Pace, pools: Sequence[Pool]) -> list[Pool]:
-        """Returns the pools that are left. A squeezed job would spoil the timing of two."""
-        schedule, cores = self._schedule, self._cluster.cores or sum(pool.cores for pool in pools)
+    def _start_jobs(self) -> None:
+        pools = self._cluster.pools
+        if not self._served:
+            self._served = self._check_needs(pools or self._cluster.foreseen) and bool(pools)
+        if self._pace:  # A squeezed job would spoil the timing of two.
+            pools = [replace(pool, squeezes=False) for pool in pools]
+        for placed in self._schedule.starts(pools if self._served else [], time.monotonic()):
+            self._flights.start(placed, pools)
+        if self._flights.all_stuck and any(self._schedule.waiting.ready()):
+            raise StackError(
+                "Every worker is held by a fit that ran past its timeout, and has no nanny to end "
+                "it. Restart them with nannies. Finished fits are kept."
+            )
+
+    def _check_needs(self, pools: Sequence[Pool]) -> bool:
+        """Before any fit: whether every member has a worker that suits it."""
+        unserved = self._unserved(pools) if pools else []
+        if not pools or (unserved and not self._cluster.assembled):
+            return False
+        for state in unserved:
+            name, needs = state.node.name, state.node.needs
+            most = Needs(max(p.cores for p in pools), int(max(p.memory for p in pools)))
+            found = f"needs {needs}, which no worker has. They have at most {most}"
+            if not state.node.optional:
+                less = "Give it a `subsample`, ask for less" if needs.memory else "Ask for less"
+                raise InputError(f"Member {name!r} {found}. {less}, or add such a worker.")
+            self._plan.record(Outcome(failures={name: f"every fold: it {found}."}))
+        return True
+
+    def _unserved(self, pools: Sequence[Pool]) -> list[State]:
+        unmet = (needs for needs in self._needing if not any(pool.suits(needs) for pool in pools))
+        return [state for needs in unmet for state in self._needing[needs] if not state.settled]
+
+    def _keep_pace(self, pace: Pace) -> None:
+        schedule, cores = self._schedule, self._cluster.cores
 
         def moment() -> Moment:
             stuck = sum(placed.threads for job, placed in schedule.running.items() if not job.live)
             return Moment(time.monotonic(), max(1, cores - stuck), schedule.running)
 
         pace.give_up_late(moment())
-        for key, (job, future) in list(self._futures.items()):
-            known = job.kind != "prepare"  # Dask places those.
-            if known and not job.live and self._cluster.stop(schedule.running[job].worker):
-                del self._futures[key], schedule.running[job]
-                future.cancel()
-                pools = self._cluster.pools()
+        for job in [job for job in schedule.running if not job.live]:
+            self._flights.stop(job)
         idle = not any(job.live for job in [*schedule.running, *schedule.waiting])
         while (idle or schedule.has_room(cores)) and pace.let_in(moment()):
-            schedule.waiting += (new := self._jobs.new())
+            schedule.waiting.add(new := self._jobs.new())
             idle = idle and not new
-        return [replace(pool, squeezes=False) for pool in pools]
 
     def _run_here(self) -> bool:
         """Finish the stack in this process while every worker is restarting, or stuck in a fit."""
-        light = [job for job in self._schedule.waiting if job.light and job.live and not job.deaths]
+        light = [job for job in self._schedule.waiting.ready() if job.light and not job.blame]
         if not light or any(job.live for job in self._schedule.running):
             return False
         self._schedule.waiting.remove(job := light[0])
         settings = job.members[0].node.description["settings"]
-        self._plan.record(configured(settings, *self._jobs.call(job, 1, USUAL_SHARE // 4)))
+        self._plan.record(configured(settings, *self._jobs.call(job, 1, SPARE_BYTES)))
         return True
 
-    def _start(self, placed: Placed, pools: Sequence[Pool]) -> None:
-        job = placed.job
-        call = self._jobs.call(job, placed.threads, self._cluster.spare_bytes(placed.worker))
-        if job.distributed:
-            from stackdist.engine.boosting import train  # Slow to import, and seldom needed.
-
-            self._report(self._status(pools))
-            state = job.live[0]
-            n_columns = state.columns() + state.node.n_features
-            try:
-                call = *call, train(self._cluster.client, pools, self._jobs.work(job), n_columns)
-            except Exception as error:  # A lost worker raises any of several types.
-                self._lost(job, cause(error))
-                return
-        future = self._cluster.client.submit(
-            configured,
-            job.members[0].node.description["settings"],
-            *call,
-            key=f"{job.kind}_{job.live[0].node.name}-{job.fold + 1}-{secrets.token_hex(8)}",
-            # Dask may have to run a `prepare` again, when its first worker is gone.
-            workers=None if job.kind == "prepare" else [placed.worker],
-            allow_other_workers=job.kind != "prepare",
+    def _status(self) -> Status:
+        """It also tells an elastic cluster how much work there is."""
+        states, running, pools = (
+            self._plan.states.values(),
+            self._schedule.running,
+            self._cluster.pools,
         )
-        self._futures[str(future.key)] = job, future
-        future.add_done_callback(lambda done: self._finished.put(done.key))
-
-    def _collect(self) -> None:
-        try:
-            keys = [self._finished.get(timeout=0.2 if self._pace else 0.5)]
-        except queue.Empty:
-            return
-        keys += [self._finished.get() for _ in range(self._finished.qsize())]
-        for job, future in filter(None, [self._futures.pop(key, None) for key in keys]):
-            try:
-                if job.kind == "prepare" and future.status == "finished":
-                    job.result = future  # Its rows stay on the workers.
-                elif isinstance(outcome := future.result(), Outcome):
-                    self._plan.record(outcome)
-                else:
-                    job.result = future
-            except KilledWorker:
-                job.after = None  # The shared rows may have gone with the worker.
-                self._lost(job, "its worker died, from lack of memory or a crash in native code.")
-            except CancelledError as error:
-                raise ConnectionError("the scheduler dropped a task") from error
-            else:
-                if self._pace:
-                    self._pace.timed(self._schedule.running[job], time.monotonic())
-                self._schedule.finish(job, time.monotonic())
-
-    def _follow_strays(self, pools: Sequence[Pool]) -> None:
-        """Account for jobs whose worker has left.
-
-        Dask moves such a job if there is another worker at that moment. If not, it waits for the
-        same address for ever, and is taken back here.
-        """
-        running, present = self._schedule.running, {w for pool in pools for w in pool.slots}
-        strays = [k for k, (job, _) in self._futures.items() if running[job].worker not in present]
-        now = time.monotonic()
-        self._strayed = {key: self._strayed.get(key, now) for key in strays}
-        moved = self._cluster.client.processing() if strays else {}
-        for key in strays:
-            job, future = self._futures[key]
-            if worker := next((w for w, keys in moved.items() if key in keys), None):
-                running[job] = replace(running[job], worker=worker)
-            elif now - self._strayed[key] > GRACE_SECONDS and not future.done():
-                del self._futures[key]
-                future.cancel()
-                self._schedule.retry(job)
-
-    def _lost(self, job: Job, reason: str) -> None:
-        job.deaths += 1
-        self._schedule.retry(job)
-        if job.deaths >= TRIES:
-            where = (
-                fold_name(job.fold) if job.kind not in ("merge", "search") else f"its {job.kind}"
-            )
-            names = [state.node.name for state in job.live]
-            self._plan.record(Outcome(failures=dict.fromkeys(names, f"{where}: {reason}")))
-
-    def _status(self, pools: Sequence[Pool]) -> Status:
-        states = self._plan.states.values()
-        reused = sum(state.reused for state in states)
-        cores = sum(pool.cores for pool in pools)
+        reused, cores = sum(state.reused for state in states), sum(pool.cores for pool in pools)
+        unsettled = [state for state in states if not state.settled]
+        wanted = sum(
+            max(1, len(s.folds) - len(s.fits)) * (s.node.needs.threads or 1) for s in unsettled
+        )
+        everything = any(state.node.distributed for state in unsettled)
+        remarks = [
+            self._cluster.supply(None if everything else wanted, lambda: self._flights.workers)
+        ]
+        if pools and (unserved := self._unserved(pools)):
+            remarks.append(f"{unserved[0].node.name!r} waits for {unserved[0].node.needs}")
         return Status(
             done=sum(len(state.fits) for state in states) - reused,
             reused=reused,
-            running=sum(len(job.members) for job in self._schedule.running if job.kind == "fit"),
+            running=sum(len(job.members) for job in running if job.kind in ("fit", "train")),
             total=sum(len(state.fits if state.failure else state.folds) for state in states),
             cores=cores,
             seconds_left=self._seconds_left(cores),
+            remark="; ".join(filter(None, remarks)),
+            longest=self._longest(),
         )
+
+    def _longest(self) -> str:
+        placed = min(self._schedule.running.values(), key=lambda each: each.began, default=None)
+        if placed is None or (seconds := time.monotonic() - placed.began) < LONG_SECONDS:
+            return ""
+        name, spent = placed.job.members[0].node.name, timedelta(seconds=round(seconds))
+        return f"{name!r} has spent {spent} on {placed.job.where}"
 
     def _seconds_left(self, cores: int) -> float | None:
         if self._pace and not self._plan.stack.settled:  # Most of its work is not yet in the queue.

@@ -6,8 +6,8 @@ from typing import Any
 
 from stackdist.engine.forecast import Forecast
 from stackdist.engine.plan import Plan, State
-from stackdist.store.folder import RUNS
 from stackdist.store.keys import digest
+from stackdist.store.store import RUNS
 
 _CHANGES = {
     "estimator": "its class or parameters changed",
@@ -16,6 +16,7 @@ _CHANGES = {
     "code": "its code changed",
     "tie_seed": "the seed changed",
     "distributed": "its `distributed` setting changed",
+    "subsample": "its subsample changed",
     "inputs": "its input changed",
     "target": "the target, weights, groups or time order changed",
     "fold": "the folds changed",
@@ -41,7 +42,8 @@ def fingerprint(state: State) -> dict[str, Any]:
     if not (keys := list(state.keys.values())):
         return {}
     whole = keys[0] | {"fold": [key["fold"] for key in keys]}
-    return {part: digest(whole[part]) for part in _CHANGES} | {"libraries": whole["libraries"]}
+    parts = {part: digest(whole[part]) for part in _CHANGES if part in whole}
+    return parts | {"libraries": whole["libraries"]}
 
 
 def explain(plan: Plan) -> list[Step]:
@@ -99,7 +101,7 @@ def _reasons(state: State, before: Mapping[str, Any]) -> list[str]:
     if not before:
         return ["resumes" if state.fits else "new"]
     now = fingerprint(state)
-    return [change for part, change in _CHANGES.items() if before.get(part) != now[part]]
+    return [change for part, change in _CHANGES.items() if before.get(part) != now.get(part)]
 
 
 def _last_fingerprints(names: set[str], runs: Iterable[dict[str, Any]]) -> dict[str, Any]:

@@ -10,12 +10,13 @@ import pyarrow as pa
 from scipy import sparse
 
 from stackdist.engine import ingredients
-from stackdist.engine.worker.sources import Table
+from stackdist.engine.worker.sources import Blocked, Table
 from stackdist.errors import InputError, cause
 from stackdist.store.entries import Entry
-from stackdist.store.folder import Store
 from stackdist.store.keys import column_digest, digest, frame_digest
+from stackdist.store.store import Store
 from stackdist.tables.features import Features, take_columns, take_rows
+from stackdist.tables.large import Large, sample_of
 from stackdist.tables.new_rows import TestTable
 from stackdist.tables.schema import Schema
 
@@ -47,10 +48,23 @@ class Rows:
             self._contents[key] = self._digest(columns)
         return self._contents[key]
 
+    @property
+    def is_large(self) -> bool:
+        return isinstance(self.features, Large)
+
+    def source_for(self, view: View, filler: Entry | None = None) -> Table:
+        content, columns = (self.content(view.columns),), view.columns
+        if self.is_large:  # Its blocks may hold columns that have since been left out.
+            return Blocked(self.entry, content, columns or (*self.features.columns,), filler)
+        return Table(self.entry, content, columns, filler)
+
     @cached_property
     def entry(self) -> Entry:
+        key = ingredients.of_table(self.content())
+        if self.is_large:
+            key = ingredients.of_blocks(self.content(), self.features.blocks)
         try:
-            return self.store.keep(ingredients.of_table(self.content()), {}, table=self.features)
+            return self.store.keep(key, {}, table=sample_of(self.features))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError) as error:
             raise InputError(
                 f"A column of {self.source} cannot be stored. {cause(error)} Give each column one "
@@ -66,6 +80,7 @@ class Rows:
         if sparse.issparse(self.features):
             return frame_digest(take_columns(self.features, columns))
         names = list(self.features.columns if columns is None else columns)
+        self._columns = self._columns or dict(self.features.digests if self.is_large else {})
         for name in set(names) - self._columns.keys():
             self._columns[name] = column_digest(self.features[name])
         return digest([[name, self._columns[name]] for name in names])
@@ -81,13 +96,12 @@ class Tables:
     lookup: TestTable | None = None  # for a joined table, all the rows that new ids may name
 
     def source(self, view: View) -> Table:
-        return Table(self.train.entry, (self.train.content(view.columns),), view.columns)
+        return self.train.source_for(view)
 
     def test_source(self, view: View) -> Table | None:
         if self.test is None:
             return None
-        filler = self.train.entry if view.fills else None
-        return Table(self.test.entry, (self.test.content(view.columns),), view.columns, filler)
+        return self.test.source_for(view, self.train.entry if view.fills else None)
 
     def split(self, train: np.ndarray, valid: np.ndarray) -> "Tables":
         """Some training rows to learn from, and others as the test rows."""

@@ -15,6 +15,15 @@ def of_table(content: str) -> Ingredients:
     return {"kind": "table", "content": content}
 
 
+def of_block(content: str) -> Ingredients:
+    return {"kind": "block", "content": content}
+
+
+def of_blocks(content: str, blocks: Sequence[tuple[str, int]]) -> Ingredients:
+    """A large table: each block's entry and its number of rows."""
+    return {"kind": "blocks", "content": content, "blocks": blocks}
+
+
 def of_split(target: str, folds: Mapping[int, str]) -> Ingredients:
     """`folds` has each fold's digest, and last that of the rows of the refit."""
     *crossed, refit = folds.values()

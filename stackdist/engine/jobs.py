@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from stackdist.engine.needs import Needs
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.worker import fitting, merging, searching
+from stackdist.engine.worker.outcome import fold_name
 from stackdist.engine.worker.sources import Source, Stacked, Table, source_of
+from stackdist.engine.worker.work import Order, Work
 from stackdist.store.entries import Entry
 
-Kind = Literal["prepare", "fit", "predict", "search", "merge"]
+Kind = Literal["prepare", "train", "fit", "predict", "search", "merge"]
 
 
 @dataclass(eq=False)
@@ -18,9 +21,11 @@ class Job:
     kind: Kind
     members: list[State]
     fold: int = 0
-    after: "Job | None" = None  # the job that fits its transformers
-    result: Any = None  # for such a job, its finished future
-    deaths: int = 0  # workers that died while running it
+    after: "Job | None" = None  # the job that fits its transformers, or trains its model
+    result: Any = None  # for such a job, its finished future, whose value stays on the workers
+    holder: str = ""  # and the worker that made it
+    losses: int = 0  # workers that went while running it
+    blame: int = 0  # how much those losses point to its members
 
     @property
     def live(self) -> list[State]:
@@ -30,6 +35,28 @@ class Job:
     def group(self) -> tuple[str, str]:
         """Equal for jobs that differ only in their fold, and so take about as long."""
         return self.kind, self.members[0].node.name
+
+    @property
+    def needs(self) -> Needs:
+        return Needs() if self.kind == "merge" else self.members[0].node.needs
+
+    @property
+    def layer(self) -> int:
+        return self.members[0].node.layer
+
+    @property
+    def leads(self) -> bool:
+        """Whether its result is only for the jobs that come after it."""
+        return self.kind in ("prepare", "train")
+
+    @property
+    def alone(self) -> bool:
+        """Whether it gets a machine to itself, so that one more death there is surely its own."""
+        return self.blame >= 2
+
+    @property
+    def where(self) -> str:
+        return f"its {self.kind}" if self.kind in ("merge", "search") else fold_name(self.fold)
 
     @property
     def threaded(self) -> bool:
@@ -50,22 +77,26 @@ class Job:
 
     @property
     def distributed(self) -> bool:
-        return self.kind == "fit" and self.members[0].node.distributed
+        return self.kind == "train"
 
 
 class Jobs:
     def __init__(self, plan: Plan, allows: Callable[[State, int], bool] | None = None) -> None:
         """`allows` says whether a member may run a fold yet."""
-        self.plan, self._allows = plan, allows or (lambda state, fold: True)
+        self.plan, self._paced = plan, allows is not None
+        self._allows = allows or (lambda state, fold: True)
         self._issued: set[tuple[Kind, State, int]] = set()
 
     def new(self) -> list[Job]:
         """The jobs that the plan's progress has made possible since the last call."""
-        active = [s for s in self.plan.states.values() if s.opened and not s.settled]
-        return [*self._fits(active), *self._predictions(active), *self._merges(active)]
+        changed = list(self.plan.states.values() if self._paced else self.plan.changed)
+        self.plan.changed.clear()
+        active = [state for state in changed if state.opened and not state.settled]
+        searches = self._searches() if any(s.node.searches_table for s in changed) else ()
+        return [*self._fits(active), *searches, *self._predictions(active), *self._merges(active)]
 
     def call(self, job: Job, threads: int, spare_bytes: int) -> tuple[Any, ...]:
-        """The function that a worker runs for a job, then its arguments."""
+        """The function that a worker runs, then its arguments, less the result of `job.after`."""
         state, data = job.live[0], self.plan.data
         if job.kind == "merge":
             parts = state.fold_fits(), state.fold_tests(), state.oof, state.test
@@ -75,13 +106,13 @@ class Jobs:
         if job.kind == "prepare":
             return fitting.prepare, work, threads, len(job.live)
         if job.kind == "fit":
-            return fitting.fit, work, threads, job.after and job.after.result
+            return fitting.fit, work, threads
         if job.kind == "predict":
             return fitting.predict, work, threads, state.fits[job.fold]
         fits = {(s.node.name, f): s.fits[f] for s in job.live for f in {*s.test_folds} - {*s.tests}}
         return searching.search, work, threads, fits
 
-    def work(self, job: Job, spare_bytes: int = 0) -> fitting.Work:
+    def work(self, job: Job, spare_bytes: int = 0) -> Work:
         state, data = job.live[0], self.plan.data
         node, tables = state.node, data.tables[state.node.view.table]
         widths = tuple(each.width for each in state.inputs)
@@ -98,9 +129,9 @@ class Jobs:
             )
         searches = state.node.searches_table
         predicts = job.kind == "search" if searches else job.fold in state.test_folds
-        return fitting.Work(
+        return Work(
             data.store.root,
-            tuple(fitting.Order(s.node.name, s.node.payload, s.keys[job.fold]) for s in job.live),
+            tuple(Order(s.node.name, s.node.payload, s.keys[job.fold]) for s in job.live),
             source,
             test if predicts else None,
             data.split(state.node.layer),
@@ -110,6 +141,7 @@ class Jobs:
             keep_model=not state.node.searches_table,
             spare_bytes=spare_bytes,
             gpu=state.node.gpu,
+            subsample=state.node.subsample,
         )
 
     def _claim(self, kind: Kind, state: State, fold: int = 0) -> bool:
@@ -136,17 +168,23 @@ class Jobs:
             if job.members[0].node.prefix and sharers[prefix(job)] > 1:
                 job.after = prepares.setdefault(prefix(job), Job("prepare", [], job.fold))
                 job.after.members += job.members
-        return [*prepares.values(), *fits]
+            elif job.members[0].node.distributed:
+                job.after = Job("train", job.members, job.fold)
+        return [*dict.fromkeys(job.after for job in fits if job.after), *fits]
 
-    def _predictions(self, active: Sequence[State]) -> Iterator[Job]:
-        """For stored fits. A new fit predicts the test table itself, unless it is a search."""
-        for view in dict.fromkeys(s.node.view for s in active if s.node.searches_table):
-            searchers = [s for s in active if s.node.searches_table and s.node.view == view]
-            searchers = [state for state in searchers if self._allows(state, 0)]
+    def _searches(self) -> Iterator[Job]:
+        together = defaultdict(list)
+        for state in self.plan.states.values():
+            if state.node.searches_table and not state.settled and self._allows(state, 0):
+                together[state.node.view, state.node.needs].append(state)
+        for searchers in together.values():
             if all(len(state.fits) == len(state.folds) for state in searchers) and (
                 members := [s for s in searchers if not s.predicted and self._claim("search", s)]
             ):
                 yield Job("search", members)
+
+    def _predictions(self, active: Sequence[State]) -> Iterator[Job]:
+        """For stored fits. A new fit predicts the test table itself, unless it is a search."""
         for state in active:
             for fold in () if state.node.searches_table else state.test_folds:
                 stored = fold in state.fits and fold not in state.tests

@@ -16,7 +16,7 @@ from stackdist.errors import InputError, listing, suggestion
 _OPTIONS = {
     "estimator": (
         *("inputs", "distributed", "refit", "columns", "table", "optional", "gpu"),
-        *("max_seconds", "max_megabytes"),
+        *("max_seconds", "max_megabytes", "subsample", "threads", "memory", "timeout"),
     ),
     "oof": ("test", "kind", "other_folds", "trusted"),
     "stored": (),

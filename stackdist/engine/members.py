@@ -14,8 +14,8 @@ class Member:
 
     inputs: earlier members, by name or by a pattern such as "knn_*", and "raw" for the table.
         By default it reads all of the previous layer that finish.
-    distributed: for a later layer's XGBoost, whether all workers train it together.
-        By default the size of its input decides.
+    distributed: for XGBoost in a later layer or on a table in blocks, whether all workers train it
+        together. By default the size of its input decides.
     refit: in the first layer, whether one more fit on all rows predicts the test table, in place
         of the mean over fold models. By default, only if the folds leave rows unvalidated.
     columns: the table's columns that it reads, by name or by a pattern. By default all.
@@ -24,7 +24,11 @@ class Member:
     optional: whether to leave it out, with a note, if it cannot serve this table.
     max_seconds, max_megabytes: leave it out if, by a formula that no machine changes, its fits
         would take more CPU time in all, or one of them more memory.
-    gpu: for XGBoost, whether to fit on a worker's GPU, where there is one.
+    subsample: the most training rows that a fit learns from. They are drawn by the run's seed.
+    gpu: for XGBoost, whether to fit on a worker's GPU, where there is one. For any member,
+        "required" runs it only where there is one.
+    threads, memory: the cores and the size, such as "8GB", that are set aside for each fit.
+    timeout: the seconds after which a fit is stopped, and the member set aside.
     oof, test: out-of-fold and test predictions, each a file, a DataFrame or an array.
     kind: what they hold: "probabilities", "logits", "ranks" or "values".
     other_folds: accept them although their fold column differs from the run's folds.
@@ -42,7 +46,11 @@ class Member:
     optional: bool = False
     max_seconds: float | None = None
     max_megabytes: float | None = None
-    gpu: bool = False
+    subsample: int | None = None
+    gpu: bool | str = False
+    threads: int | None = None
+    memory: str | None = None
+    timeout: float | None = None
     oof: Any = None
     test: Any = None
     kind: str = "probabilities"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from numbers import Integral
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +16,7 @@ from stackdist.engine.checks import check_estimator
 from stackdist.engine.data import Data
 from stackdist.engine.features import View
 from stackdist.engine.members import Member, Uninstalled
+from stackdist.engine.needs import Needs, check_positive, needs_of
 from stackdist.engine.settling import settle
 from stackdist.engine.views import encoded, view_of
 from stackdist.engine.worker import gpu, inner, traits
@@ -30,6 +31,7 @@ from stackdist.tables.features import take_columns
 from stackdist.tables.folds import Folds
 
 DISTRIBUTED_FROM_CELLS = 100_000_000
+COPIES = 2  # of its training rows, that any fit on a table in blocks holds for a moment
 
 
 class TooCostly(InputError):
@@ -71,6 +73,9 @@ class Node:
     distributed: bool = False
     threaded: bool = False
     gpu: bool = False
+    needs: Needs = field(default_factory=Needs)
+    optional: bool = False
+    subsample: int | None = None
     blends: bool = False
     kind: str = ""  # equal for members that err alike
     guess: float = 0  # seconds for a fold, but for what it reads of other members
@@ -98,7 +103,8 @@ def refits(asked: bool | None, folds: Folds) -> bool:
 def check_options(name: str, member: Member, layer: int, inputs: Inputs) -> None:
     """For mistakes that no table would put right."""
     installed = not isinstance(member.estimator, Uninstalled)
-    if member.gpu and installed and not gpu.can_use(member.estimator):
+    needs_gpu = needs_of(name, member).gpu
+    if member.gpu and not needs_gpu and installed and not gpu.can_use(member.estimator):
         raise InputError(f"Member {name!r} cannot use a GPU. Only XGBoost can: remove `gpu`.")
     if member.refit is False and layer > 1:
         raise InputError(f"Member {name!r} is in a later layer, so it is refitted. Remove `refit`.")
@@ -107,10 +113,8 @@ def check_options(name: str, member: Member, layer: int, inputs: Inputs) -> None
             f"Member {name!r} names features, but reads none. Add 'raw' to its inputs."
         )
     for option in ("max_seconds", "max_megabytes"):
-        most = getattr(member, option)
-        number = isinstance(most, Real) and not isinstance(most, bool)
-        if most is not None and not (number and float(most) > 0):
-            raise InputError(f"Member {name!r} has {option}={most!r}. Give a number above zero.")
+        check_positive(name, option, getattr(member, option))
+    check_positive(name, "subsample", member.subsample, Integral)
 
 
 def fitted_node(
@@ -131,29 +135,47 @@ def fitted_node(
         described = {"estimator": description.value(estimator), **description.needs()}
         payload = description.pack(estimator)
     steps, head = traits.steps_and_head(estimator)
-    features = take_columns(data.tables[view.table].train.features, view.columns)
+    tables = data.tables[view.table]
+    features = take_columns(tables.train.features, view.columns)
+    large = inputs.raw and tables.train.is_large
     dense = not inputs.raw or not sparse.issparse(features)
     size, n_read = _size(features, inputs, layer, data), len(inputs.members) * data.width
+    size = replace(size, rows=min(size.rows, member.subsample or size.rows))
     numeric = dense and not size.texts
     if not numeric and dense and any(isinstance(step, Encoder) for step in steps):
         described["libraries"] |= {"skrub": library_version("skrub")}
     blends_shares = traits.reads_members(head) and data.dataset.classes is not None
     float32 = not steps and numeric and (traits.takes_float32(head) or blends_shares)
-    can_distribute = layer > 1 and (float32 or not inputs.raw) and traits.can_distribute(estimator)
+    if large:
+        can_distribute = traits.can_distribute(head) and not traits.names_columns(head)
+        can_distribute = can_distribute and traits.uses_bins(head)
+    else:
+        can_distribute = (
+            layer > 1 and (float32 or not inputs.raw) and traits.can_distribute(estimator)
+        )
     if member.distributed and not can_distribute:
         raise InputError(
-            f"Member {name!r} cannot be distributed. Only XGBoost after the first layer can: on "
-            "dense numbers, with a built-in objective, and with no early stopping, feature "
-            "weights or constraints on the table's columns. Remove `distributed`."
+            f"Member {name!r} cannot be distributed. Only XGBoost can: on a table in blocks, or "
+            "on dense numbers after the first layer; with a built-in objective, and with no early "
+            "stopping, feature weights or constraints on the table's columns. Remove `distributed`."
         )
     n_features = features.shape[1] * inputs.raw
-    large = distributes(len(data.dataset), n_read + n_features)
-    distributed = can_distribute and (large if member.distributed is None else member.distributed)
+    wide = distributes(member.subsample or len(data.dataset), n_read + n_features)
+    pays = wide or (large and member.subsample is None)
+    distributed = can_distribute and (pays if member.distributed is None else member.distributed)
     neighbours = traits.is_neighbours(head)
     fewest_rows = min(len(train) for train, _ in data.folds(layer).splits)
+    fewest_rows = min(fewest_rows, member.subsample or fewest_rows)
     enough_rows = neighbours and head.n_neighbors <= fewest_rows
     alone = distributed or (neighbours and not enough_rows)
-    searches = enough_rows and dense and not steps and layer == 1
+    whole = not large and member.subsample is None
+    searches = enough_rows and dense and not steps and layer == 1 and whole
+    needs, streams = needs_of(name, member), distributed or traits.is_incremental(head)
+    if large and not streams and not needs.memory:
+        needs = replace(needs, memory=int(COPIES * size.rows * _row_bytes(features, float32)))
+    terms = repr([needs, member.subsample, bool(member.gpu)])  # Work is shared on equal terms.
+    # Shared rows are held whole.
+    shares_rows = steps and not (streams or large or (tables.test and tables.test.is_large))
     guess = alone_guess = costs.guess(estimator, size)
     if n_read:
         guess = costs.guess(estimator, replace(size, columns=size.columns + n_read))
@@ -171,16 +193,20 @@ def fitted_node(
             "settings": {name: get_config()[name] for name in SETTINGS},
             "tie_seed": data.seed if neighbours or _splits_inside(estimator, data) else None,
             "distributed": distributed,
+            **({"subsample": [member.subsample, data.seed]} if member.subsample else {}),
         },
         payload=payload,
-        family=f"alone: {name}" if alone else sharing.family(steps, head) + "gpu" * member.gpu,
-        prefix=sharing.prefix(steps),
+        family=f"alone: {name}" if alone else sharing.family(steps, head) + terms,
+        prefix=f"{sharing.prefix(steps)}{needs!r}{member.subsample}" if shares_rows else None,
         float32=float32,
         vote=Vote(head.n_neighbors, head.weights) if searches else None,
         emits=traits.emits_features(estimator),
         distributed=distributed,
         threaded=traits.uses_threads(head),
-        gpu=bool(member.gpu),
+        gpu=bool(member.gpu) and gpu.can_use(estimator),
+        needs=needs,
+        optional=member.optional,
+        subsample=member.subsample,
         blends=isinstance(head, Blender),
         kind=costs.kind_of(estimator),
         guess=alone_guess.seconds,
@@ -197,6 +223,11 @@ def _size(features: Any, inputs: Inputs, layer: int, data: Data) -> costs.Size:
     if sparse.issparse(features):
         return replace(size, density=features.nnz / features.shape[0] / features.shape[1])
     return replace(size, texts=len(text_columns(features)))
+
+
+def _row_bytes(large: Any, float32: bool) -> float:
+    sample = large.sample
+    return 4 * sample.shape[1] if float32 else sample.memory_usage(False, True).sum() / len(sample)
 
 
 def _check_cost(name: str, member: Member, guess: costs.Guess, n_fits: int) -> None:

@@ -20,6 +20,7 @@ _FOR_LATER_LEARNERS = 0.35  # of the time, at most
 _GRACE = 0.05  # of the time: how late a member that has been let in may be
 _WORTH_A_GAMBLE = 0.25  # of the time, if it would go unused
 _WARM_UP = 3.0  # seconds that a worker's first fit may spend on imports
+_TIMED = ("train", "fit", "predict")
 _NO_TIME = "there was no time for it"
 _STOPPED = "it ran out of time, and was stopped"
 _PRUNED = "it was pruned: on the first fold it added nothing to a better member of its kind"
@@ -60,7 +61,7 @@ class Pace:
         return state in self._taken or (fold == FIRST and state in self._trying)
 
     def timed(self, placed: Placed, now: float) -> None:
-        if placed.job.kind == "fit":
+        if placed.job.kind == ("train" if placed.job.members[0].node.distributed else "fit"):
             seconds = (now - placed.began) * placed.threads
             doubt = _WARM_UP * placed.threads * (placed.worker not in self._warm)
             for state in placed.job.live:
@@ -242,7 +243,7 @@ def _pieces(unit: Unit, left: Mapping[int, float], cores: int) -> list[float]:
 
 
 def _spent(at: Moment) -> dict[tuple[State, int], float]:
-    fits = (placed for placed in at.running.values() if placed.job.kind in ("fit", "predict"))
+    fits = (placed for placed in at.running.values() if placed.job.kind in _TIMED)
     return {(state, p.job.fold): at.now - p.began for p in fits for state in p.job.live}
 
 

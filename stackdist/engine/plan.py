@@ -79,7 +79,19 @@ class Plan:
         self.data = data
         self.states = {node.name: self._state(node) for node in nodes}
         self.stack = self.states[nodes[-1].name]
+        self.changed: dict[State, None] = {}  # since a reader last cleared it
+        # What follows keeps the cost of an outcome the same however many members there are.
+        self._unsettled, self._failed = list(self.states.values()), set[str]()
+        self._awaited = {
+            state: [self.states[name] for name in state.node.inputs.members]
+            for state in self._unsettled
+            if not state.opened
+        }
         self.skip(skipped, "the stack goes without it")
+
+    @property
+    def settled(self) -> bool:
+        return _all_settled(self._unsettled)
 
     def write(self) -> list[Entry]:
         """Put all that its tasks read in the store."""
@@ -88,6 +100,7 @@ class Plan:
     def record(self, outcome: Outcome) -> None:
         for (name, fold), entry in outcome.fits.items():
             self.states[name].fits[fold] = entry
+            self.states[name].reused += outcome.reused
         for (name, fold), entry in outcome.tests.items():
             self.states[name].tests[fold] = entry
         for name, (oof, test) in outcome.merged.items():
@@ -96,13 +109,17 @@ class Plan:
             self.states[name].failure = self.states[name].failure or failure
         for name in {name for name, _ in [*outcome.fits, *outcome.tests]}:
             self._find_merged(self.states[name])
-        self._advance()
+        names = [name for name, _ in [*outcome.fits, *outcome.tests]]
+        states = [self.states[name] for name in [*names, *outcome.merged, *outcome.failures]]
+        self.changed |= dict.fromkeys(states)
+        if any(state.settled for state in states):
+            self._advance(outcome.failures)
 
     def skip(self, names: Iterable[str], reason: str) -> None:
         """Go on without these members, for lack of time."""
-        for name in names:
+        for name in (names := list(names)):
             self.states[name].failure, self.states[name].skipped = reason, True
-        self._advance()
+        self._advance(names)
 
     def survives(self, without: Iterable[State]) -> bool:
         """Whether the stack could still be finished."""
@@ -121,24 +138,30 @@ class Plan:
         needed, predicting = ([*crossed, REFIT], [REFIT]) if refit else (crossed, crossed)
         return State(node, needed, predicting, [] if data.test is None else predicting, data.width)
 
-    def _advance(self) -> None:
-        for state in self.states.values():
-            if state.opened or state.failure:
-                continue
-            inputs = [self.states[name] for name in state.node.inputs.members]
-            if lacked := _lacked(state, {each.node.name for each in inputs if each.failure}):
+    def _advance(self, failed: Iterable[str]) -> None:
+        """Fail the members that cannot do without these, and open those whose inputs are in."""
+        before = len(self._failed)
+        self._failed.update(failed)
+        for state in self._awaited if len(self._failed) > before else ():
+            if not state.failure and (lacked := _lacked(state, self._failed)):
                 state.skipped = self.states[lacked].skipped
                 state.failure = (
                     "there was no time for its inputs"
                     if state.skipped
                     else f"its input: it needs {lacked!r}, which failed."
                 )
-            elif all(each.settled for each in inputs):
-                state.inputs = [each for each in inputs if each.done]
-                self._open(state)
+                self._failed.add(state.node.name)
+        while ready := [s for s, left in self._awaited.items() if s.failure or _all_settled(left)]:
+            for state in ready:
+                del self._awaited[state]
+                self.data.fold_digests(state.node.layer)  # Not to be worked out in threads.
+            self.changed |= dict.fromkeys(ready)
+            self.data.store.each(self._open, [state for state in ready if not state.failure])
 
     def _open(self, state: State) -> None:
         data, store = self.data, self.data.store
+        named = (self.states[name] for name in state.node.inputs.members)
+        state.inputs = [each for each in named if each.done]
         inputs = [each.oof.content for each in state.inputs if each.oof]
         tests = [each.test.content for each in state.inputs if each.test]
         if state.node.inputs.raw:
@@ -167,6 +190,13 @@ class Plan:
         *folds, _ = self.data.fold_digests(state.node.layer).values()
         test = store.find(ingredients.of_mean(tests)) if len(tests) > 1 else next(iter(tests), None)
         state.take_merged(store.find(ingredients.of_oof(state.fold_fits(), folds)), test)
+
+
+def _all_settled(states: list[State]) -> bool:
+    """It drops those that it has found so, and they are not looked at again."""
+    while states and states[-1].settled:
+        states.pop()
+    return not states
 
 
 def _lacked(state: State, gone: set[str]) -> str | None:

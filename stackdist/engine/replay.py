@@ -14,13 +14,13 @@ from stackdist.engine.worker import family
 from stackdist.engine.worker.budget import budget
 from stackdist.engine.worker.merging import mean_of
 from stackdist.engine.worker.searching import count_votes
-from stackdist.engine.worker.sources import Held, Split, Stacked, Table, source_of
+from stackdist.engine.worker.sources import Held, Split, Stacked, Table, blocks, source_of
 from stackdist.engine.worker.traits import uses_threads
 from stackdist.errors import InputError, StackError, cause
 from stackdist.models.neighbours import Vote
-from stackdist.store.entries import MODEL_REMOVED
-from stackdist.store.folder import Store
+from stackdist.store.entries import model_removed
 from stackdist.store.pickles import unpack
+from stackdist.store.store import Store
 from stackdist.tables.features import Features
 
 
@@ -49,6 +49,7 @@ class Replay:
         self._table = route["table"] and store.entry(route["table"])
         fits = {} if route["vote"] else route["fits"]
         self._models = {int(fold): self._model(store, entry) for fold, entry in fits.items()}
+        self._sizes = {f: (self._split.width, len(self._split.train(f))) for f in self._models}
 
     def predict(self, features: Features, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """From the rows of the table that it reads, and from its inputs' predictions."""
@@ -76,15 +77,15 @@ class Replay:
             ) from error
 
     def _by_model(self, fold: int, rows: Any) -> np.ndarray:
-        model, sizes = self._models[fold], (self._split.width, len(self._split.train(fold)))
+        model, sizes = self._models[fold], self._sizes[fold]
         threads = cpu_count() if uses_threads(model["head"]) else 1
         with budget(threads, [*model["steps"], model["head"]]):
-            blocks = rows.blocks(None, self._route["float32"])
-            blocks = (family.transform(model["steps"], block) for block in blocks)
-            return family.predict_models([model], blocks, *sizes)[0]
+            read = blocks(rows, None, self._route["float32"])
+            transformed = (family.transform(model["steps"], block) for block in read)
+            return family.predict_models([model], transformed, *sizes)[0]
 
     def _model(self, store: Store, entry: str) -> dict[str, Any]:
-        if (store.root / "entries" / entry / MODEL_REMOVED).exists():
+        if model_removed(store.root, entry):
             raise InputError(
                 f"The models of member {self._name!r} were removed from the store. Run the same "
                 "command with these rows as its --test, which fits them again."

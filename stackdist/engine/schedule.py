@@ -5,23 +5,18 @@ the longest go first, and the last jobs share the cores that would otherwise idl
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, islice
 from statistics import fmean
 
 from stackdist.engine.jobs import Job
+from stackdist.engine.needs import Needs
+from stackdist.engine.pools import Pool, Room
+from stackdist.engine.waiting import Line, Waiting, line_of
 
 WORTH_SQUEEZING = 2.0  # seconds
-
-
-@dataclass(frozen=True)
-class Pool:
-    """Workers that share cores. Each worker has a number of slots for jobs."""
-
-    cores: int
-    slots: dict[str, int]
-    squeezes: bool  # whether each worker has one more thread than slots
 
 
 @dataclass(frozen=True)
@@ -34,32 +29,47 @@ class Placed:
 
 class Schedule:
     def __init__(self) -> None:
-        self.waiting: list[Job] = []
+        self.waiting = Waiting(self._rank)
         self.running: dict[Job, Placed] = {}
         self._times: dict[tuple[str, str], list[float]] = defaultdict(list)  # core-seconds
+        self._tried: set[tuple[str, str]] = set()
 
     def starts(self, pools: Sequence[Pool], now: float) -> Iterator[Placed]:
         """Move jobs from `waiting` to `running` for as long as there is room."""
-        self.waiting = [job for job in self.waiting if job.live]
-        ready = self._ready()
-        while ready and (placed := self._place(ready, pools, now)):
-            ready.pop(0)
-            self.waiting.remove(placed.job)
-            self.running[placed.job] = placed
-            yield placed
+        rooms = {worker: room for room in map(Room, pools) for worker in room.pool.slots}
+        for placed in self.running.values():
+            if placed.job.distributed:
+                return
+            if room := rooms.get(placed.worker):
+                room.take(placed.worker, placed.threads, placed.job.needs, placed.job.alone)
+        distinct, full = list(dict.fromkeys(rooms.values())), set[Line]()
+        while job := self.waiting.next_outside(full):
+            if (new := self._place(job, distinct, now)) is None:
+                full.add(line_of(job))
+                continue
+            rooms[new.worker].take(new.worker, new.threads, job.needs, job.alone)
+            self.running[job] = new
+            self._tried.add(job.group)
+            self.waiting.remove(job)
+            self.waiting.rerank(job)
+            yield new
+            if job.distributed:
+                return
 
     def finish(self, job: Job, now: float) -> None:
         placed = self.running.pop(job)
         self._times[job.group].append((now - placed.began) * placed.threads)
+        self.waiting.rerank(job)
+        self.waiting.release(job)
 
     def has_room(self, cores: int) -> bool:
         """Whether a core would stay free once every waiting job had started."""
         busy = sum(placed.threads for placed in self.running.values())
-        return busy + sum(bool(job.live) for job in self.waiting) < cores
+        return busy + len(list(islice(self.waiting, cores))) < cores
 
     def retry(self, job: Job) -> None:
         del self.running[job]
-        self.waiting.append(job)
+        self.waiting.add([job])
 
     def seconds_left(self, cores: int, later_fits: int, now: float) -> float | None:
         """None until something has been timed. `later_fits` are those not yet issued as jobs."""
@@ -83,42 +93,40 @@ class Schedule:
         placed = self.running.get(job)
         return (now - placed.began) * placed.threads if placed else 0
 
-    def _ready(self) -> list[Job]:
-        tried = {job.group for job in self.running} | set(self._times)
-        ranks = {}
-        for job in self.waiting:
-            if job.after is None or job.after.result is not None:
-                cost, guess = self._cost(job), job.members[0].guess()
-                stage = 2 if cost is not None else 1 if job.group in tried else 0
-                ranks[job] = job.distributed, not job.unblocks, stage, -(cost or guess)
-                tried.add(job.group)
-        return sorted(ranks, key=ranks.__getitem__)
+    def _rank(self, job: Job) -> tuple:
+        """Those that need idle workers go last, when the others have left them so."""
+        cost, guess = self._cost(job), job.members[0].guess()
+        stage = 2 if cost is not None else 1 if job.group in self._tried else 0
+        return job.distributed or job.alone, not job.unblocks, stage, -(cost or guess)
 
-    def _place(self, ready: list[Job], pools: Sequence[Pool], now: float) -> Placed | None:
-        job = ready[0]
-        if not pools or any(each.distributed for each in self.running):
-            return None
+    def _place(self, job: Job, rooms: Sequence[Room], now: float) -> Placed | None:
+        least = job.needs.threads or 1
+        able = [room for room in rooms if room.holds(job.needs, job.alone)]
+        able.sort(key=lambda room: -room.cores)
         if job.distributed:  # It needs a free slot on every worker.
-            worker, threads = next(iter(pools[0].slots)), min(pool.cores for pool in pools)
-            return None if self.running else Placed(job, worker, threads, now)
-        load, used = Counter[str](), Counter[str]()
-        for placed in self.running.values():
-            # A job whose worker died runs alone, so that a second death is surely its own.
-            load[placed.worker] += 1_000_000 if placed.job.deaths else 1
-            used[placed.worker] += placed.threads
-        free = [pool.cores - sum(used[worker] for worker in pool.slots) for pool in pools]
-
-        def workers(pool: Pool, extra: int) -> list[str]:
-            fits = (w for w, n in pool.slots.items() if load[w] < (1 if job.deaths else n + extra))
-            return sorted(fits, key=load.__getitem__)
-
-        for pool, cores in sorted(zip(pools, free, strict=True), key=lambda pair: -pair[1]):
-            if cores > 0 and (open_workers := workers(pool, 0)):
-                threads = _threads(ready, sum(max(each, 0) for each in free))
-                return Placed(job, open_workers[0], min(threads, cores), now)
-            if pool.squeezes and (open_workers := workers(pool, 1)) and self._late(job, pool, now):
-                return Placed(job, open_workers[0], 1, now)
+            worker = able and not self.running and able[0].worker()
+            return Placed(job, worker, min(room.cores for room in able), now) if worker else None
+        for room in able:
+            if room.cores >= least and (worker := room.worker()):
+                threads = job.needs.threads or self._threads(job, rooms)
+                return Placed(job, worker, min(threads, room.cores), now)
+            squeezes = (
+                room.pool.squeezes and job.needs == Needs() and self._late(job, room.pool, now)
+            )
+            if squeezes and (worker := room.worker(extra=1)):
+                return Placed(job, worker, 1, now)
+        if able and least > 1:  # Or jobs of one thread would take each core as it fell free.
+            able[0].closed = True
         return None
+
+    def _threads(self, job: Job, rooms: Sequence[Room]) -> int:
+        """One core for each ready job, and the rest split among those that can use them."""
+        if not job.threaded:
+            return 1
+        free = sum(max(room.cores, 0) for room in rooms)
+        ready = list(islice(self.waiting.ready(), free))
+        spare = free - len(ready)
+        return 1 + math.ceil(spare / sum(each.threaded for each in ready)) if spare else 1
 
     def _late(self, job: Job, pool: Pool, now: float) -> bool:
         """Whether waiting for a core would leave this job running alone at the end.
@@ -131,16 +139,10 @@ class Schedule:
         if any(self._cost(each) is None for each in self.running):
             return False
         left = sorted(self._left(self.running, now))
-        even = (sum(left) + sum(self._left(self.waiting, now))) / pool.cores
         next_free = left[max(0, len(left) - pool.cores)]
-        return next_free > 0.05 * cost and next_free + cost > 1.05 * even
+        totals = accumulate(self._left(self.waiting, now), initial=sum(left))
+        alone = all(next_free + cost > 1.05 * total / pool.cores for total in totals)
+        return next_free > 0.05 * cost and alone
 
-    def _left(self, jobs: Iterable[Job], now: float) -> list[float]:
-        return [max(0, (self._cost(job) or 0) - self._spent(job, now)) for job in jobs]
-
-
-def _threads(ready: Sequence[Job], free: int) -> int:
-    """One core for each ready job, and the rest split among those that can use them."""
-    if not ready[0].threaded or free <= len(ready):
-        return 1
-    return 1 + math.ceil((free - len(ready)) / sum(job.threaded for job in ready))
+    def _left(self, jobs: Iterable[Job], now: float) -> Iterator[float]:
+        return (max(0, (self._cost(job) or 0) - self._spent(job, now)) for job in jobs)

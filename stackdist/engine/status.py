@@ -11,3 +11,6 @@ class Status:
     total: int
     cores: int
     seconds_left: float | None
+    remark: str = ""  # what the run is waiting for
+    longest: str = ""  # the job that has been running longest, once that is long
+    unit: str = "fits"

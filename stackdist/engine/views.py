@@ -43,6 +43,7 @@ def encoded(name: str, estimator: Any, view: View, tables: Tables) -> tuple[Any,
             each.day_first = dates
     if not parts or not all(map(_is_bare, parts)) or traits.kind(estimator) == "Dummy":
         return estimator, view
+    parts = [each for each in parts if not traits.is_incremental(each)]
     takes = [getattr(traits.tags(each), "input_tags", None) for each in parts]
     boosts = all(traits.made_by(each) or traits.kind(each) == "AutoRounds" for each in parts)
     keep_gaps = boosts or all(each and each.allow_nan for each in takes)
@@ -76,14 +77,15 @@ def _list_categories(name: str, catboost: Any, features: Any, dates: dict[str, A
         names[each] if each in range(len(names)) else require_column(each, names, role, "The table")
         for each in catboost.get_params().get("cat_features") or ()
     ]
-    words = [n for n in text_columns(features) if n not in dates and features[n].dtype.kind != "M"]
+    words = [n for n in text_columns(features) if n not in dates and features.dtypes[n].kind != "M"]
     catboost.set_params(cat_features=list(dict.fromkeys([*listed, *words])))
 
 
 def _is_bare(estimator: Any) -> bool:
     """A Pipeline, a transformer or the user's own class may want the columns as they are."""
     whole = isinstance(estimator, Pipeline) or traits.kind(estimator) == "FrozenEstimator"
-    return bool(traits.kind(estimator)) and hasattr(type(estimator), "predict") and not whole
+    known = bool(traits.kind(estimator)) or traits.is_incremental(estimator)
+    return known and hasattr(type(estimator), "predict") and not whole
 
 
 def _style(parts: list[Any], takes: list[Any]) -> str:

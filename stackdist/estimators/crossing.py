@@ -72,8 +72,8 @@ def _results(
             parallel = Parallel(n_jobs, verbose=verbose, return_as=form)
             done: Iterable = parallel(delayed(plain.run)(rows, *call) for call in calls)
         else:
-            from stackdist.engine.cluster import connected
-            from stackdist.engine.mapping import each_on
+            from stackdist.engine.cluster.attached import connected
+            from stackdist.engine.cluster.mapping import each_on
 
             client = stack.enter_context(connected(client))
             tasks, calls = planned(sum(client.nthreads().values()))

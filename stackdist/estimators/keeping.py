@@ -12,9 +12,9 @@ from stackdist.engine.worker.plain import Part, Rows
 from stackdist.errors import InputError, cause
 from stackdist.store.describe import SETTINGS, Description
 from stackdist.store.entries import PREDICTIONS, commit
-from stackdist.store.folder import Store
 from stackdist.store.keys import array_digest, digest
 from stackdist.store.pickles import dumps
+from stackdist.store.store import Store
 from stackdist.tables.folds import REFIT
 
 

@@ -18,11 +18,13 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.tom
 _OPTIONS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("inputs", "stored", "columns"), (list | str, "a list of names")),
     **dict.fromkeys(
-        ("distributed", "refit", "optional", "gpu", "other_folds", "trusted"),
-        (bool, "true or false"),
+        ("distributed", "refit", "optional", "other_folds", "trusted"), (bool, "true or false")
     ),
+    "gpu": (bool | str, 'true, false or "required"'),
+    "memory": (str, 'a size in quotes, such as "8GB"'),
+    **dict.fromkeys(("subsample", "threads"), (int, "a whole number")),
     **dict.fromkeys(("oof", "test", "kind"), (str, "text in quotes")),
-    **dict.fromkeys(("max_seconds", "max_megabytes"), (int | float, "a number")),
+    **dict.fromkeys(("max_seconds", "max_megabytes", "timeout"), (int | float, "a number")),
     "table": (list | str, "a file, or a list of two"),
 }
 

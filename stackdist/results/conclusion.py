@@ -9,7 +9,7 @@ from stackdist.errors import StackError, listing
 from stackdist.results.record import run_record
 from stackdist.results.run import MemberResult, Run
 from stackdist.results.scoring import Scorer
-from stackdist.store.folder import RUNS
+from stackdist.store.store import RUNS
 from stackdist.tables.folds import REFIT
 
 SUSPICIOUS = 0.8  # of the next best member's loss
@@ -22,7 +22,7 @@ _FOLD_DOUBTS = {
 def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run, dict[str, Any]]:
     """Score a plan whose last member is done, and record it in the store."""
     scorer, store, stack = Scorer(plan, outers), plan.data.store, plan.stack
-    members = [_result(state, scorer) for state in plan.states.values()]
+    members = store.each(lambda state: _result(state, scorer), plan.states.values())
     if members[-1].score is None:
         raise StackError(
             f"The metric {plan.data.metric.name!r} has no value for the stack's predictions. "

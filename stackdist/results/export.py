@@ -10,7 +10,7 @@ from stackdist.engine.library.recall import find_run, recalled
 from stackdist.engine.members import as_names, matching
 from stackdist.engine.worker.sources import Split
 from stackdist.errors import InputError, cause, listing, suggestion
-from stackdist.store.folder import Store
+from stackdist.store.store import Store
 from stackdist.tables.columns import row_ids
 from stackdist.tables.predictions import write_predictions
 

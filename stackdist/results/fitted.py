@@ -11,12 +11,12 @@ import pandas as pd
 from stackdist.engine.library.recall import find_run, stored_ids
 from stackdist.engine.replay import Replay
 from stackdist.errors import InputError, listing, suggestion
-from stackdist.store.folder import Store
+from stackdist.store.store import Store
 from stackdist.tables.columns import row_ids
 from stackdist.tables.decisions import Decision
 from stackdist.tables.features import Features
 from stackdist.tables.joins import positions
-from stackdist.tables.new_rows import TestTable, new_rows
+from stackdist.tables.new_rows import TestTable, by_block, new_rows
 from stackdist.tables.samples import Wish, submission_form
 from stackdist.tables.schema import Schema
 from stackdist.tables.side import look_up, other_rows
@@ -54,19 +54,9 @@ class FittedStack:
         rows = self.read(rows)
         for name in (tables or {}).keys() - {m["name"] for m in self._record["members"]}:
             raise InputError(f"The run has no member {name!r}. {suggestion(name, self.members)}")
-        width = len(self.schema.prediction_columns)
-        found: dict[str, np.ndarray] = {}
-        unused = np.full((len(rows), width), 1 / width)  # Its weight is zero.
-        features = {m["name"]: self._features(m, rows, tables or {}) for m in self._used}
-        for member in self._used:
-            name = member["name"]
-            if name in self._replays:
-                inputs = [found.get(each, unused) for each in member["inputs"]]
-                found[name] = self._replays[name].predict(features[name], inputs)
-            else:
-                found[name] = features[name]
+        parts = [self._predicted(block, tables or {}) for block in by_block(rows, self.schema)]
         index, columns = row_ids(rows.ids, len(rows)), self.schema.prediction_columns
-        return pd.DataFrame(found[self.members[-1]], index, columns)
+        return pd.DataFrame(np.concatenate(parts), index, columns, copy=False)
 
     def predict_labels(self, rows: Any, tables: Tables = None) -> pd.Series:
         """Classes as they were typed, under the thresholds that the run chose for its metric."""
@@ -84,6 +74,20 @@ class FittedStack:
     def form(self, rows: TestTable, like: str | Path | None) -> Form:
         return submission_form(rows, self.schema, Wish(**self._record["wish"]), like)
 
+    def _predicted(self, rows: TestTable, tables: Mapping[str, Any]) -> np.ndarray:
+        width = len(self.schema.prediction_columns)
+        found: dict[str, np.ndarray] = {}
+        unused = np.full((len(rows), width), 1 / width)  # Its weight is zero.
+        features = {m["name"]: self._features(m, rows, tables) for m in self._used}
+        for member in self._used:
+            name = member["name"]
+            if name in self._replays:
+                inputs = [found.get(each, unused) for each in member["inputs"]]
+                found[name] = self._replays[name].predict(features[name], inputs)
+            else:
+                found[name] = features[name]
+        return found[self.members[-1]]
+
     def _features(self, member: Mapping[str, Any], rows: TestTable, tables: Mapping) -> Features:
         """What it reads of these rows. For an import, that is its predictions."""
         if not (route := member["route"]):
@@ -93,7 +97,7 @@ class FittedStack:
         side, name = self._record["joined"][route["table"]], member["name"]
         schema = Schema.from_json(side["schema"])
         if name in tables:
-            return look_up(new_rows(schema, tables[name]), rows.ids, rows.source)
+            return look_up(new_rows(schema, tables[name], in_blocks=False), rows.ids, rows.source)
         if self._test is not None and (changed := other_rows(self._test, rows)):
             raise InputError(
                 f"The ids {listing(changed)} were other rows in the run's test table. Give member "
@@ -120,7 +124,7 @@ class FittedStack:
 
     @cached_property
     def _test(self) -> TestTable | None:
-        if not self._record["test_table"]:
+        if self._record["test_table"] in (None, *self._record.get("blocks", ())):
             return None
         features = self._store.entry(self._record["test_table"]).table()
         return TestTable(features, self._ids(self._record["test_ids"]), "the run's test table")

@@ -21,6 +21,7 @@ from stackdist.results.run import MemberResult, wish_of
 from stackdist.store.entries import Entry
 from stackdist.store.keys import frame_digest
 from stackdist.tables.decisions import Decision
+from stackdist.tables.large import Large
 from stackdist.tables.schema import Schema
 
 
@@ -50,6 +51,11 @@ def run_record(
         | {_content(s.node, data): columns_read(s.node, data) for s in states if not s.node.given},
         "table": data.main.train.entry.name,
         "test_table": data.main.test and data.main.test.entry.name,
+        "blocks": {
+            rows.entry.name: [name for name, _ in rows.features.blocks]
+            for rows in (data.main.train, data.main.test)
+            if rows and isinstance(rows.features, Large)
+        },
         "joined": {
             table: side for origin in origins for table, side in origin.get("joined", {}).items()
         }

@@ -1,4 +1,4 @@
-"""What unfinished runs need, so that `gc` spares it.
+"""What unfinished runs need of a folder, so that `gc` spares it.
 
 A run adds each key to its lease before it looks the key up, and never while `gc` is deleting. So
 whatever it finds stays. It holds a lock on the lease, which the system frees however it ends.
@@ -11,12 +11,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-FOLDER = "unfinished"
+from stackdist.store.root import Root
+
+MARKER, FOLDER = "stackdist.json", "unfinished"
+
+
+def lease_name(root: Root) -> str:
+    """No other folder has this file, so whoever finds it sees the same store."""
+    return f"{FOLDER}/{root.visit}.keys"
 
 
 class Lease:
-    def __init__(self, marker: Path, name: str) -> None:
-        self._marker, self._path = marker, marker.parent / FOLDER / f"{name}.keys"
+    def __init__(self, root: Root) -> None:
+        self._marker, self._path = (Path(root.location, n) for n in (MARKER, lease_name(root)))
         self._file: IO[str] | None = None
         self._waiting: list[str] = []  # until the store exists
 
@@ -38,27 +45,34 @@ class Lease:
         if self._file is not None:
             if not to_resume:
                 self._path.unlink(missing_ok=True)
-            self._file.close()
+            with contextlib.suppress(OSError):  # A full disk has been reported already.
+                self._file.close()
 
 
 @dataclass(frozen=True)
 class Unfinished:
-    path: Path
+    name: str
     live: bool
     keys: frozenset[str]
 
 
 @contextlib.contextmanager
-def runs_held_still(marker: Path) -> Iterator[list[Unfinished]]:
+def runs_held_still(root: Root) -> Iterator[list[Unfinished]]:
     """The unfinished runs, none of which takes up another key until the block ends."""
-    with marker.open("rb+") as file:
+    with Path(root.location, MARKER).open("rb+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         found = []
-        for path in marker.parent.glob(f"{FOLDER}/*.keys"):
-            with contextlib.suppress(FileNotFoundError), path.open("rb") as lease:
-                keys = frozenset(lease.read().decode("ascii", "replace").split())
-                found.append(Unfinished(path, _is_locked(lease), keys))
+        for name in root.files.glob(f"{FOLDER}/*.keys"):
+            with (
+                contextlib.suppress(FileNotFoundError),
+                Path(root.location, name).open("rb") as lease,
+            ):
+                found.append(Unfinished(name, _is_locked(lease), keys_in(lease.read())))
         yield found
+
+
+def keys_in(lease: bytes) -> frozenset[str]:
+    return frozenset(lease.decode("ascii", "replace").split())
 
 
 def _is_locked(file: IO[bytes]) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from stackdist.errors import InputError, listing, suggestion
-from stackdist.tables.cells import GAPS_AMONG_NUMBERS, plain_numbers, trimmed
+from stackdist.tables.cells import GAPS, GAPS_AMONG_NUMBERS, plain_numbers, trimmed
 
 MOST_FOLDS = 100
 ROW = "row"  # The id column that a table without ids is given in a file of predictions.
@@ -104,6 +104,10 @@ def fold_numbers(column: pd.Series, source: str) -> pd.Series:
             f"({listing(column.unique(), 3)}). Name a column with 2 to {MOST_FOLDS} values."
         )
     return pd.Series(codes, name=column.name)
+
+
+def blank(column: pd.Series) -> pd.Series:
+    return column.isna() | (column.dtype.kind == "O" and column.isin(GAPS + GAPS_AMONG_NUMBERS))
 
 
 def text_columns(frame: pd.DataFrame) -> list[str]:

@@ -28,7 +28,9 @@ from stackdist.tables.features import (
     is_sparse_frame,
     take_rows,
 )
+from stackdist.tables.large import Large, sample_of
 from stackdist.tables.metrics import Metric, find_metric
+from stackdist.tables.pieces import Pieces, dask_pieces, parquet_pieces
 from stackdist.tables.read import SvmlightFile, open_any
 from stackdist.tables.roles import group_codes, time_ranks, weight_values
 from stackdist.tables.rules import Rule
@@ -67,11 +69,13 @@ class Dataset:
         fold_column: str | None = None,
         source: str = "the training table",
     ) -> "Dataset":
-        """From a pandas or Polars DataFrame. Every column is a feature but those named here.
+        """From a pandas, Polars or Dask DataFrame. Every column is a feature but those named here.
 
         `time` stays one. Without `id`, a column called id in any letter case is the id column.
         """
-        frame = as_frame(frame, source, index=[id or "id", *filter(None, [group, time])])
+        index = [id or "id", *filter(None, [group, time])]
+        pieces = frame if isinstance(frame, Pieces) else dask_pieces(frame, source, index)
+        frame = pieces.head() if pieces else as_frame(frame, source, index)
         asked = {"target": target, "id": id, "group": group, "time": time, "weight": weight}
         names = {
             role: require_column(name, frame.columns, f"the {role}", source)
@@ -99,6 +103,9 @@ class Dataset:
                 "or dropped. Keep at least one; a first column of unique codes counts as an id."
             )
         schema = Schema(source, columns=[*frame.columns], left_out=[*dict.fromkeys(left_out)])
+        if pieces:
+            frame = pieces.read(names.values())
+            features = Large(pieces.pieces, features, frame)
         return _built(features, {role: frame[n] for role, n in names.items()}, schema, task)
 
     @classmethod
@@ -111,13 +118,17 @@ class Dataset:
         sep: str | None = None,
         *,
         task: str | None = None,
+        in_blocks: bool | None = None,
         **roles: str | None,
     ) -> "Dataset":
         """As `from_frame`. Columns may also be given by position: 0, 1, ... or -1.
 
-        An svmlight file has its labels in front, so `target` only names them.
+        An svmlight file has its labels in front, so `target` only names them. `in_blocks` leaves
+        a Parquet table's features to the workers, which by default its size decides.
         """
         file = open_any(path, sep, expect=[str(target), str(id or "id")])
+        if (pieces := parquet_pieces(file, in_blocks)) is None and in_blocks:
+            raise InputError(f"{path} cannot be read in blocks. Save it as Parquet.")
         if isinstance(file, SvmlightFile):
             if id or drop or any(roles.values()):
                 raise InputError(f"{path} is in svmlight format, so no column of it can be named.")
@@ -146,6 +157,8 @@ class Dataset:
         drop = [places.get(str(name), name) for name in ([drop] if isinstance(drop, str) else drop)]
         labels = [require_column(names["target"], file.columns, "the target", str(path))]
         text = (find_column(n, file.columns) for n in (names["id"] or "id", names.get("group")))
+        if pieces:
+            return cls.from_frame(pieces, drop=drop, task=task, source=str(path), **names)
         notes: list[str] = []
         frame = file.read([*filter(None, text)], labels, notes=notes)
         marks, frame.attrs = frame.attrs if isinstance(file, DelimitedFile) else {}, {}
@@ -233,7 +246,7 @@ def _built(
     }
     schema = replace(schema, classes=target.classes, **names)  # type: ignore[arg-type]
     if not sparse.issparse(features):
-        schema = schema.of(features, notes)
+        schema = schema.of(sample_of(features), notes)
         features = frame_as_sparse(features, source) if is_sparse_frame(features) else features
     return Dataset(
         features,

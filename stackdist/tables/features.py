@@ -10,8 +10,9 @@ from scipy import sparse
 
 from stackdist.errors import InputError, listing
 from stackdist.tables.columns import check_names, folded, row_numbers
+from stackdist.tables.large import Large
 
-Features: TypeAlias = Any  # pd.DataFrame | sparse.csr_matrix
+Features: TypeAlias = Any  # pd.DataFrame | sparse.csr_matrix | Large
 
 
 def as_frame(table: Any, source: str, index: Collection[str] | None = ()) -> pd.DataFrame:
@@ -55,6 +56,8 @@ def as_sparse(matrix: Any, source: str) -> sparse.csr_matrix:
 
 
 def is_sparse_frame(frame: pd.DataFrame) -> bool:
+    if isinstance(frame, Large):
+        return False
     kinds = [isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in frame.dtypes]
     return any(kinds) and all(dtype.kind in "biuf" for dtype in frame.dtypes)
 
@@ -79,6 +82,8 @@ def take_columns(features: Features, columns: Sequence[Any] | None) -> Features:
 
 
 def has_gaps(features: Features) -> bool:
+    if isinstance(features, Large):
+        return any(features.blanks[name] for name in features.columns)
     return not sparse.issparse(features) and any(column.hasnans for _, column in features.items())
 
 

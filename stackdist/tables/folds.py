@@ -14,6 +14,7 @@ from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from stackdist.errors import InputError, cause
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.features import take_rows
+from stackdist.tables.large import Large
 from stackdist.tables.rules import Rule, Splits, split_quietly
 
 DEFAULT_FOLDS = 5
@@ -56,6 +57,8 @@ class Folds:
                     f"All the rows that fold {number} trains on, or validates, have weight zero. "
                     "Remove such rows from the table."
                 )
+        if isinstance(dataset.features, Large):  # A fold then reads each block once.
+            splits = tuple((_sorted(train), _sorted(valid)) for train, valid in splits)
         return cls(splits, np.arange(len(dataset)))
 
     def __len__(self) -> int:
@@ -184,11 +187,13 @@ def _pairs(cv: Any, dataset: Dataset, seed: int) -> Iterable[tuple[Any, Any]]:
         return cv
     splitter = copy.deepcopy(seeded(cv, seed))
     groups = () if rule.groups is None else (rule.groups,)
+    features = dataset.features
+    features = features.witnesses[[]] if isinstance(features, Large) else features
     if rule.times is None:
-        return split_quietly(splitter, dataset.features, dataset.y, *groups)
+        return split_quietly(splitter, features, dataset.y, *groups)
     # A splitter takes the order of the rows for time, and knows nothing of ties.
     order = rule.times.argsort(kind="stable")
-    rows = take_rows(dataset.features, order), dataset.y[order], *(g[order] for g in groups)
+    rows = take_rows(features, order), dataset.y[order], *(g[order] for g in groups)
     pairs = ((order[a], order[b]) for a, b in split_quietly(splitter, *rows))
     return [(np.sort(a[rule.times[a] != rule.times[b].min()]), np.sort(b)) for a, b in pairs]
 
@@ -197,6 +202,10 @@ def _forwards(pairs: Iterable[tuple[Any, Any]], times: np.ndarray) -> list[tuple
     """A fold column's folds, less the training rows after each. Those among its own are refused."""
     pairs = [(train[times[train] <= times[valid].max()], valid) for train, valid in pairs]
     return [(train, valid) for train, valid in pairs if train.size]
+
+
+def _sorted(rows: np.ndarray) -> np.ndarray:
+    return rows if (rows[:-1] <= rows[1:]).all() else np.sort(rows)
 
 
 def _indices(rows: Any, n_rows: int, repeats: bool) -> np.ndarray:

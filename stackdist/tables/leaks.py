@@ -8,10 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from stackdist.errors import InputError, listing
-from stackdist.tables.cells import GAPS, GAPS_AMONG_NUMBERS
+from stackdist.tables.columns import blank
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.features import Features, take_rows
 from stackdist.tables.folds import Folds
+from stackdist.tables.large import Large, sample_of
 from stackdist.tables.new_rows import TestTable
 
 _SAMPLE_ROWS = 5000
@@ -25,12 +26,14 @@ def empty_in_test(train: Features, test: Features) -> list[str]:
     """Columns that the test rows lack, where that is no accident of there being few rows."""
     if sparse.issparse(train):
         return []
-    empty = [n for n, column in test.items() if _blank(column[:1]).all() and _blank(column).all()]
-    return [n for n in empty if max(_blank(train[n]).mean(), 0.05) ** len(test) < 1e-4]
+    firsts = sample_of(test)[:1].items()
+    empty = [n for n, cell in firsts if blank(cell).all() and _blank_share(test, n) == 1]
+    return [n for n in empty if max(_blank_share(train, n), 0.05) ** len(test) < 1e-4]
 
 
-def _blank(column: pd.Series) -> pd.Series:
-    return column.isna() | (column.dtype.kind == "O" and column.isin(GAPS + GAPS_AMONG_NUMBERS))
+def _blank_share(features: Features, name: str) -> float:
+    large = isinstance(features, Large)
+    return features.blanks[name] / len(features) if large else blank(features[name]).mean()
 
 
 def without_empty(dataset: Dataset, test: TestTable, notes: list[str]) -> tuple[Dataset, TestTable]:
@@ -51,15 +54,16 @@ def empty_note(names: list[str], train: str, test: str) -> str:
 
 def doubts(dataset: Dataset, folds: Folds) -> Iterator[str]:
     kept = "It may be real, so it is kept. If it is not known at prediction time, --drop it."
-    rows = np.random.default_rng(0).permutation(len(dataset))[:_SAMPLE_ROWS]
-    y, sample = dataset.y[rows], _as_numbers(take_rows(dataset.features, rows), dataset)
+    known = sample_of(dataset.features)
+    rows = np.random.default_rng(0).permutation(known.shape[0])[:_SAMPLE_ROWS]
+    y, sample = dataset.y[rows], _as_numbers(take_rows(known, rows), dataset)
     if names := [
         n for n, each in sample.items() if _near_perfect(each, y, dataset.classes is None)
     ]:
         yield f"Near-perfect on its own, and perhaps a leak: {listing(names)}. {kept}"
     elif dataset.classes is None and (names := _terms(sample, y)):
         yield f"The target is a weighted sum of {listing(names)}, which is perhaps a leak. {kept}"
-    if count := duplicates_across_folds(dataset.features, folds):
+    if known is dataset.features and (count := duplicates_across_folds(known, folds)):
         yield (
             f"{count:,} of {len(folds.covered):,} validated rows are duplicates of a row that "
             "their fold trains on. If they are copies of one case, that flatters the score: "

@@ -1,5 +1,6 @@
 """Rows to predict, checked against the training table's schema."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from stackdist.tables.columns import (
 )
 from stackdist.tables.delimited import DelimitedFile
 from stackdist.tables.features import Features, as_frame, as_sparse
+from stackdist.tables.large import Large
+from stackdist.tables.pieces import Reader, Tally, dask_pieces, parquet_pieces
 from stackdist.tables.read import ParquetFile, SvmlightFile, open_any
 from stackdist.tables.roles import weight_values
 from stackdist.tables.schema import Schema
@@ -42,13 +45,19 @@ class TestTable:
 
 
 def new_rows(
-    schema: Schema, rows: Any, id: str | None = None, sep: str | None = None, lenient: bool = False
+    schema: Schema,
+    rows: Any,
+    id: str | None = None,
+    sep: str | None = None,
+    lenient: bool = False,
+    in_blocks: bool | None = None,
 ) -> TestTable:
     """`rows` is a file, a DataFrame or an array. `id` may name a column that only they have.
 
     If `lenient`, they may lack the id, and have other columns besides.
     """
     source, notes = "the test table", list[str]()
+    pieces = dask_pieces(rows, source, index := [id or schema.id or "id"])
     if isinstance(rows, str | Path):
         source, file = (
             str(rows),
@@ -56,10 +65,11 @@ def new_rows(
         )
         if isinstance(file, SvmlightFile):
             return _from_svmlight(schema, file)
-        rows = _read(schema, file, id or schema.id, notes)
+        pieces = None if schema.sparse_width else parquet_pieces(file, in_blocks)
+        rows = pieces or _read(schema, file, id or schema.id, notes)
     elif (features := _from_array(schema, rows, source)) is not None:
         return TestTable(features, None, source)
-    frame = as_frame(rows, source, index=[id or schema.id or "id"])
+    frame = pieces.head() if pieces else as_frame(rows, source, index)
     others = frame.columns.difference(list(schema.kinds))
     if id or (not lenient and schema.id in schema.columns):
         id = require_column(id or schema.id, frame.columns, "the id", source)
@@ -71,15 +81,33 @@ def new_rows(
     if lenient and (extra := [name for name in frame.columns if name not in known]):
         notes.append(f"Ignored in {source}, as no features of the run: {listing(extra)}.")
         spare |= set(extra)
+    features = schema.conform(frame, spare, source)
+    if pieces:
+        frame = pieces.read(filter(None, [id, target, weight]))
+        features = Large(pieces.pieces, features, frame[[id] if id else []])
     weighs = target and weight and not frame[weight].hasnans
     return TestTable(
-        schema.conform(frame, spare, source),
+        features,
         None if id is None else checked_ids(frame[id], source),
         source,
         None if target is None else known_target(frame[target], schema.classes),
         weight_values(frame[weight], source) if weighs else None,
         notes,
     )
+
+
+def by_block(rows: TestTable, schema: Schema) -> Iterator[TestTable]:
+    """In this process. Rows that are in memory are one block."""
+    if not isinstance(table := rows.features, Large):
+        yield rows
+        return
+    reader, tally = Reader.of(table, schema), Tally(table, rows.source)
+    for piece in table.pieces:
+        for features, witness in reader.blocks(piece, rows.source):
+            span = tally.add(len(features), witness)
+            ids = None if rows.ids is None else rows.ids.iloc[span].reset_index(drop=True)
+            yield TestTable(features, ids, rows.source)
+    tally.close()
 
 
 def _from_array(schema: Schema, rows: Any, source: str) -> Features | None:

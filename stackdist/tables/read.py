@@ -23,7 +23,7 @@ from stackdist.tables.dialects import MOST_TITLE_LINES, open_delimited
 from stackdist.tables.features import as_frame, as_sparse
 from stackdist.tables.streams import reading, suffix, unpacked
 
-_PARQUET_REMEDY = "Check that it is a Parquet file, and was saved whole."
+PARQUET_REMEDY = "Check that it is a Parquet file, and was saved whole."
 _SVMLIGHT_LINE = re.compile(rb"[-+.\deE]+([ \t]+(\d+|qid):\S*)*")
 
 
@@ -35,7 +35,7 @@ class ParquetFile:
 
     def read(self, *names: Collection[str], **options: Any) -> pd.DataFrame:
         """Its columns have their types already."""
-        with reading(self.path, _PARQUET_REMEDY):
+        with reading(self.path, PARQUET_REMEDY):
             frame = as_frame(parquet.read_table(self.path), str(self.path), index=None)
         pa.default_memory_pool().release_unused()
         return frame
@@ -94,7 +94,7 @@ def _is_svmlight(top: bytes) -> bool:
 
 
 def _parquet(path: Path) -> ParquetFile:
-    with reading(path, _PARQUET_REMEDY):
+    with reading(path, PARQUET_REMEDY):
         schema = parquet.ParquetDataset(path).schema
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     names = schema.names + [

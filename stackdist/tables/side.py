@@ -39,7 +39,7 @@ def joined(
         )
     whole, schema = _read(parts[0], dataset, who, notes)
     train = look_up(whole, dataset.ids, dataset.schema.source)
-    lookup = whole if len(parts) == 1 else new_rows(schema, parts[1])
+    lookup = whole if len(parts) == 1 else new_rows(schema, parts[1], in_blocks=False)
     if test is None:
         return Side(schema, train, None, lookup)
     if len(parts) == 1 and (shared := other_rows(dataset, test)):

@@ -2,19 +2,23 @@
 
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.io.common import get_handle
+from pyarrow import parquet
 
 from stackdist.errors import InputError
 from stackdist.tables.columns import is_unnamed
 from stackdist.tables.decisions import Decision
 from stackdist.tables.files import replacing
 
+_BLOCK_ROWS = 1 << 16
 _DESCRIPTIONS = {
     "probabilities": "one probability for each class",
     "probability": "the probability of the class {label!r}",
@@ -47,23 +51,20 @@ class Form:
     ) -> Path:
         """Write predictions (N, K). Without a path, the name is time-stamped and new."""
         path = _time_stamped() if path is None else Path(path).expanduser()
-        table = pd.DataFrame(self._cells(predictions[self.rows], decision), columns=[*self.columns])
-        if self.ids is not None:
-            ids = self.ids.to_numpy().repeat(len(table) // len(self.ids))
-            name = "" if is_unnamed(str(self.ids.name)) else self.ids.name
-            table.insert(self.id_place, name, ids, allow_duplicates=True)
         with replacing(path.resolve()) as draft:
-            if path.suffix.lower() in (".parquet", ".pq"):
-                table.to_parquet(draft, index=False)
-            else:
-                sep = "\t" if ".tsv" in path.suffixes else ","
-                packing = (
-                    {"method": "zip", "archive_name": path.stem}
-                    if path.suffix == ".zip"
-                    else "infer"
-                )
-                table.to_csv(draft, sep=sep, index=False, lineterminator="\n", compression=packing)
+            write = _write_parquet if path.suffix.lower() in (".parquet", ".pq") else _write_text
+            write(self._blocks(predictions, decision), draft, path)
         return path
+
+    def _blocks(self, predictions: np.ndarray, decision: Decision) -> Iterator[pd.DataFrame]:
+        for start in range(0, len(self.rows), _BLOCK_ROWS):
+            rows = self.rows[span := slice(start, start + _BLOCK_ROWS)]
+            table = pd.DataFrame(self._cells(predictions[rows], decision), columns=[*self.columns])
+            if self.ids is not None:
+                ids = self.ids.iloc[span].to_numpy().repeat(len(table) // len(rows))
+                name = "" if is_unnamed(str(self.ids.name)) else self.ids.name
+                table.insert(self.id_place, name, ids, allow_duplicates=True)
+            yield table
 
     def _cells(self, predictions: np.ndarray, decision: Decision) -> np.ndarray:
         if self.classes is None or self.kind in ("probabilities", "probability"):
@@ -74,6 +75,21 @@ class Form:
         return (
             best.ravel() if self.kind == "ranked" else np.array([*map(" ".join, best.astype(str))])
         )
+
+
+def _write_parquet(blocks: Iterator[pd.DataFrame], draft: Path, path: Path) -> None:
+    tables = (pa.Table.from_pandas(block, preserve_index=False) for block in blocks)
+    with parquet.ParquetWriter(draft, (first := next(tables)).schema) as file:
+        for table in itertools.chain([first], tables):
+            file.write_table(table)
+
+
+def _write_text(blocks: Iterator[pd.DataFrame], draft: Path, path: Path) -> None:
+    sep = "\t" if ".tsv" in path.suffixes else ","
+    packing = {"method": "zip", "archive_name": path.stem} if path.suffix == ".zip" else "infer"
+    with get_handle(draft, "w", compression=packing, encoding="utf-8") as file:
+        for number, block in enumerate(blocks):
+            block.to_csv(file.handle, sep=sep, index=False, header=not number, lineterminator="\n")
 
 
 def check_destination(path: Path | None, inputs: Iterable[Path]) -> None:

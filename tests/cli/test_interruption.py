@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import notes, receipts
+from helpers import entries_of, notes
 
 from stackdist.cli import main
 
@@ -54,8 +54,7 @@ def start(files, tmp_path, monkeypatch):
 
 
 def stored_fits():
-    kinds = [json.loads(path.read_text())["ingredients"]["kind"] for path in receipts("store")]
-    return kinds.count("fit")
+    return len(entries_of("store", "fit"))
 
 
 def test_kill_9_loses_only_the_fits_in_flight(start, files, client, capfd):

@@ -1,4 +1,3 @@
-import os
 import socket
 import subprocess
 import sys
@@ -7,7 +6,6 @@ from pathlib import Path
 
 import cloudpickle
 import numpy as np
-import psutil
 import pytest
 from helpers import Probe, make_frame, notes
 from sklearn.decomposition import PCA
@@ -18,31 +16,9 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 from stackdist import InputError, Member
-from stackdist.engine import cluster, local
+from stackdist.engine.cluster import attached, node
+from stackdist.engine.cluster.local import local_client
 from stackdist.engine.worker.fitting import Prepared
-from stackdist.engine.worker.readiness import fault
-
-
-def test_a_local_cluster_listens_on_loopback_only_and_leaves_nothing_behind():
-    us, environment = psutil.Process(), dict(os.environ)
-    with local.local_cluster(cores=2, most_jobs=9, root=Path(), libraries={}) as running:
-        workers = [psutil.Process(pid) for pid in running.client.run(os.getpid).values()]
-        sockets = [each for process in [us, *workers] for each in process.net_connections()]
-    assert len(workers) == 2
-    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
-    assert not any(worker.is_running() for worker in workers)
-    assert dict(os.environ) == environment
-
-
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
-def test_cores_come_from_affinity_and_slurm(monkeypatch, request):
-    allowed = os.sched_getaffinity(0)
-    request.addfinalizer(lambda: os.sched_setaffinity(0, allowed))
-    with monkeypatch.context() as slurm:
-        slurm.setenv("SLURM_CPUS_PER_TASK", "1")
-        assert local.usable_cores() == 1
-    os.sched_setaffinity(0, [min(allowed)])
-    assert local.usable_cores() == 1
 
 
 def test_each_fit_is_held_to_its_thread_budget(stack, tmp_path):
@@ -94,22 +70,12 @@ def test_attaching_by_address_and_by_file(stack, client):
 
 
 def test_a_scheduler_that_is_not_there_is_refused(stack, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(attached, "CONNECT_SECONDS", 1)
     with socket.socket() as ours, pytest.raises(InputError, match="No Dask scheduler answers"):
         ours.bind(("127.0.0.1", 0))
         stack([{"nb": GaussianNB()}], client=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
     with pytest.raises(InputError, match="no scheduler file"):
         stack([{"nb": GaussianNB()}], client=Path("absent.json"))
-
-
-def test_a_worker_that_cannot_do_the_work_is_named(stack, client, tmp_path):
-    stack([{"nb": GaussianNB()}])
-    assert fault(tmp_path / "store", {"numpy": np.__version__}) is None
-    assert "lacks absent_library" in fault(tmp_path / "store", {"absent_library": "1"})
-    for root, message in {"store": r"has numpy .* has 0\.1", "elsewhere": "cannot see"}.items():
-        attached = cluster.attached_cluster(client, tmp_path / root, {"numpy": "0.1"})
-        with attached as running, pytest.raises(InputError, match=message):
-            running.pools()
 
 
 def test_a_script_needs_no_main_guard_and_may_define_its_own_model(files):
@@ -135,12 +101,12 @@ def test_shared_rows_go_to_disk_past_a_workers_share_and_change_nothing(
 ):
     layers = [{f"nb{n}": make_pipeline(PCA(3), GaussianNB(var_smoothing=n)) for n in (1, 2)}]
     expected = stack(layers).test_predictions()
-    monkeypatch.setattr(local, "SHARED_BYTES", 1000)
-    with local.local_cluster(1, 1, tmp_path, {}) as running:
-        rows = running.client.submit(Prepared, [], np.ones(1000), [], [])
+    monkeypatch.setattr(node, "SHARED_BYTES", 1000)
+    with local_client(1, 1) as own:
+        rows = own.submit(Prepared, [], np.ones(1000), [], [])
         assert rows.result().train.sum() == 1000
-        assert [*running.client.run(lambda dask_worker: len(dask_worker.data.slow)).values()] == [1]
-        found = stack(layers, client=running.client, store=tmp_path / "other").test_predictions()
+        assert [*own.run(lambda dask_worker: len(dask_worker.data.slow)).values()] == [1]
+        found = stack(layers, client=own, store=tmp_path / "other").test_predictions()
     np.testing.assert_array_equal(found, expected)
 
 

@@ -17,7 +17,7 @@ from stackdist.engine.pace import Deadline, Moment, Pace
 from stackdist.engine.plan import Plan
 from stackdist.engine.schedule import Pool, Schedule
 from stackdist.stack import make_data
-from stackdist.store.folder import Store
+from stackdist.store.store import Store
 
 BLEND = {"blend": Member(ModelWeights(), inputs=["*"])}
 TICK = 0.25

@@ -5,23 +5,25 @@ from types import SimpleNamespace
 import pytest
 
 from stackdist.engine.jobs import Job
-from stackdist.engine.schedule import Pool, Schedule
+from stackdist.engine.needs import Needs
+from stackdist.engine.pools import Pool
+from stackdist.engine.schedule import Schedule
 
 
-def jobs(name, count, threaded=False, guess=1):
+def jobs(name, count, threaded=False, guess=1, **needs):
     node = SimpleNamespace(name=name, threaded=threaded, distributed=False)
-    node.searches_table = False
+    node.searches_table, node.needs = False, Needs(**needs)
     state = SimpleNamespace(node=node, failure=None, guess=lambda: guess)
     return [Job("fit", [state], fold) for fold in range(count)]
 
 
 def simulate(waiting, costs, cores, squeezes=True):
     """Running jobs share the cores evenly. Returns the time taken and the starts."""
-    pools = [Pool(cores, {f"worker{n}": 1 for n in range(cores)}, squeezes)]
+    pools = [Pool(cores, {f"worker{n}": 1 for n in range(cores)}, squeezes, memory=10, gpu=True)]
     schedule, now, started = Schedule(), 0.0, []
-    schedule.waiting += waiting
+    schedule.waiting.add(waiting)
     left = {job: costs[job.group[1]] for job in waiting}
-    while schedule.waiting or schedule.running:
+    while any(schedule.waiting) or schedule.running:
         started += schedule.starts(pools, now)
         speed = min(1, cores / sum(placed.threads for placed in schedule.running.values()))
         now += 0.5
@@ -56,3 +58,41 @@ def test_spare_cores_go_to_the_jobs_that_can_use_them():
     _, started = simulate(waiting, {"serial": 5, "threaded": 5}, cores=8)
     threads = sorted((placed.job.group[1], placed.threads) for placed in started)
     assert threads == [("serial", 1), ("serial", 1), ("threaded", 3), ("threaded", 3)]
+
+
+@pytest.mark.parametrize(
+    ("needs", "seconds"), [({"memory": 5}, 20), ({"gpu": True}, 40), ({"threads": 4}, 10)]
+)
+def test_jobs_get_what_they_declare_and_no_two_get_the_same(needs, seconds):
+    taken, started = simulate(jobs("m", 4, **needs), {"m": 10}, cores=4)
+    assert taken == seconds
+    assert {placed.threads for placed in started} == {needs.get("threads", 1)}
+
+
+def test_a_job_that_waits_for_the_gpu_holds_up_no_others():
+    waiting = jobs("gpu", 4, guess=9, gpu=True) + jobs("plain", 12)
+    assert simulate(waiting, {"gpu": 10, "plain": 10}, cores=4, squeezes=False)[0] == 40
+
+
+def test_a_wide_job_is_not_starved_by_narrow_ones():
+    waiting = jobs("wide", 2, guess=9, threads=2) + jobs("odd", 9) + jobs("even", 9)
+    _, started = simulate(waiting, {"wide": 40, "odd": 3, "even": 4}, cores=2, squeezes=False)
+    assert [placed.job.group[1] for placed in started[:5]].count("wide") == 2
+
+
+def test_a_suspect_runs_alone():
+    waiting = jobs("suspect", 1, guess=9) + jobs("other", 3)
+    waiting[0].blame = 2
+    seconds, started = simulate(waiting, {"suspect": 5, "other": 5}, cores=4)
+    assert (seconds, started[-1].job) == (10, waiting[0])
+
+
+def test_the_work_for_a_job_does_not_grow_with_their_number():
+    def guesses_per_job(n_members):
+        waiting, calls = [j for n in range(n_members) for j in jobs(str(n), 5)], []
+        for job in waiting:
+            job.members[0].guess = lambda: calls.append(1) or 1
+        simulate(waiting, {str(n): 0.5 for n in range(n_members)}, cores=4)
+        return len(calls) / len(waiting)
+
+    assert guesses_per_job(200) < 1.1 * guesses_per_job(20)

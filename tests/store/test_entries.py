@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
+from helpers import flip
 
 from stackdist import InputError
 from stackdist.store.arrays import CHUNK_ROWS
 from stackdist.store.entries import commit
-from stackdist.store.folder import Store
+from stackdist.store.root import StoreFault
+from stackdist.store.store import Store
 
 KEY = {"kind": "example"}
 VALUES = np.random.default_rng(0).random((CHUNK_ROWS + 10, 2), np.float32)
@@ -22,47 +24,47 @@ def store():
     return store
 
 
-def flip(path):
-    content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
-    path.write_bytes(content)
+def path(entry):
+    return Path(entry.root.location, "entries", entry.name)
 
 
 def test_predictions_are_chunked_checksummed_zarr(store):
     entry = commit(store.root, KEY, {"predictions": VALUES})
-    array = zarr.open_array(entry.path / "predictions.zarr", mode="r")
+    array = zarr.open_array(path(entry) / "predictions.zarr", mode="r")
     assert array.nchunks == 2
     assert "crc32c" in [codec["name"] for codec in array.metadata.to_dict()["codecs"]]
     np.testing.assert_array_equal(store.find(KEY).array(), VALUES)
-    assert json.loads((store.root / "stackdist.json").read_text()) == {"format": 1}
+    assert json.loads(Path("store/stackdist.json").read_text()) == {"format": 1}
 
 
 def test_no_receipt_no_result(store):
-    (commit(store.root, KEY, {"predictions": VALUES}).path / "receipt.json").unlink()
+    (path(commit(store.root, KEY, {"predictions": VALUES})) / "receipt.json").unlink()
     assert store.find(KEY) is None
     assert not store.damaged
 
 
 @pytest.mark.parametrize("name", ["predictions.zarr/c/1/0", "predictions.zarr/zarr.json"])
-@pytest.mark.parametrize("harm", [flip, Path.unlink, lambda path: path.write_bytes(b"")])
+@pytest.mark.parametrize("harm", [flip, Path.unlink, lambda file: file.write_bytes(b"")])
 def test_damage_is_found_and_named(store, name, harm):
     entry = commit(store.root, KEY, {"predictions": VALUES})
-    harm(entry.path / name)
+    harm(path(entry) / name)
     assert store.find(KEY) is None
     assert name in store.damaged[entry.name]
 
 
 def test_a_changed_receipt_is_damage(store):
     entry = commit(store.root, KEY, {"predictions": VALUES})
-    flip(entry.path / "receipt.json")
+    flip(path(entry) / "receipt.json")
     assert store.find(KEY) is None
     assert entry.name in store.damaged
 
 
-def test_a_chunk_lost_after_the_lookup_is_not_read_as_zeros(store):
+@pytest.mark.parametrize("name", ["predictions.zarr/c/1/0", "predictions.zarr/zarr.json"])
+@pytest.mark.parametrize("harm", [flip, Path.unlink])
+def test_damage_after_the_lookup_is_never_read_as_numbers(store, name, harm):
     entry = commit(store.root, KEY, {"predictions": VALUES})
-    (entry.path / "predictions.zarr/c/1/0").unlink()
-    with pytest.raises(FileNotFoundError):
+    harm(path(entry) / name)
+    with pytest.raises(StoreFault, match=name):
         entry.array()
 
 
@@ -84,6 +86,6 @@ def test_a_folder_of_other_files_is_left_alone():
 
 
 def test_a_newer_format_is_refused(store):
-    (store.root / "stackdist.json").write_text('{"format": 2}')
+    Path("store/stackdist.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="Upgrade stackdist"):
         Store("store")

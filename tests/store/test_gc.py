@@ -8,8 +8,8 @@ from sklearn.naive_bayes import GaussianNB
 
 from stackdist import InputError, Member, StackError
 from stackdist.blend import FixedBlend
-from stackdist.store.folder import Store
 from stackdist.store.gc import collect
+from stackdist.store.store import Store
 
 LAYERS = [{"nb": GaussianNB(), "probe": Probe()}]
 

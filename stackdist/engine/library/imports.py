@@ -24,8 +24,8 @@ from stackdist.engine.nodes import Given, Node
 from stackdist.errors import InputError, suggestion
 from stackdist.store.describe import Description
 from stackdist.store.entries import PREDICTIONS, Entry
-from stackdist.store.folder import IMPORTS
 from stackdist.store.keys import digest, file_digest
+from stackdist.store.store import IMPORTS
 from stackdist.tables.columns import ROW
 from stackdist.tables.joins import join
 from stackdist.tables.predictions import Predictions, read_predictions

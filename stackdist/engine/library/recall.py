@@ -1,6 +1,7 @@
 """What a finished run's record still knows of its data: ids, classes, folds and the test table."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from stackdist.engine.data import Data
 from stackdist.engine.worker.sources import Split
 from stackdist.errors import InputError, suggestion
-from stackdist.store.folder import RUNS, Store
+from stackdist.store.store import RUNS, Store
 from stackdist.tables.columns import ROW
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.new_rows import TestTable
@@ -18,14 +19,16 @@ from stackdist.tables.schema import Schema
 
 def find_run(store: Store, name: str | None) -> dict[str, Any]:
     """The record of the named run, or of the latest."""
-    paths = {path.stem: path for path in store.existing().record_paths(RUNS)}
+    paths = {Path(file).stem: file for file in store.existing().record_files(RUNS)}
     if not paths:
         raise InputError(f"The store {store.root} has no finished run. Finish one first.")
     name = name or next(iter(paths))
     if name not in paths:
         raise InputError(f"The store has no run named {name!r}. {suggestion(name, paths)}")
     if "task" not in (record := store.read_record(paths[name])):
-        raise InputError(f"{paths[name]} cannot be read. Run its command again; fits are kept.")
+        raise InputError(
+            f"{store.root}/{paths[name]} cannot be read. Run its command again; fits are kept."
+        )
     return record
 
 
@@ -39,10 +42,9 @@ def recalled(store: Store, record: Mapping[str, Any]) -> Data:
     )
     test = None
     if record["test_ids"]:
-        table, ids = (
-            store.entry(record["test_table"]).table(),
-            stored_ids(store, record["test_ids"])[1],
-        )
+        table, ids = stored_ids(store, record["test_ids"])
+        if record["test_table"] not in record.get("blocks", {}):
+            table = store.entry(record["test_table"]).table()
         test = TestTable(table, ids, "the test table")
     return Data(store, dataset, test, split.folds(), record["seed"])
 

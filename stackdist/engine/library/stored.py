@@ -17,8 +17,8 @@ from stackdist.engine.library.imports import IF_NOT_LEAKED, as_given, registered
 from stackdist.engine.members import matching
 from stackdist.engine.nodes import Given, Node
 from stackdist.errors import InputError, listing, suggestion
-from stackdist.store.folder import IMPORTS, RUNS
 from stackdist.store.keys import digest
+from stackdist.store.store import IMPORTS, RUNS
 
 Candidate = tuple[str, Callable[[], Given]]  # The function's InputError is why it is left out.
 
@@ -86,7 +86,7 @@ def _check_patterns(
     for pattern in patterns:
         if matching(pattern, names):
             continue
-        others = data.store.record_paths(RUNS) or data.store.record_paths(IMPORTS)
+        others = data.store.record_files(RUNS) or data.store.record_files(IMPORTS)
         problem = f"No stored member matches {pattern!r} for these rows, target and folds."
         if names:
             problem += f" {suggestion(pattern, names)}"

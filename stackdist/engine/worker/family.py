@@ -106,7 +106,7 @@ def fit_heads(
     if is_neighbours(head):
         return _fit_neighbours(heads, X, target.gapless(), tie_order()), present
     target = fit_head(head, X, target)
-    return rounds.cut_for(heads, head), None if classes is None else _columns(head, target)
+    return rounds.cut_for(heads, head), columns_of(head, target)
 
 
 def fit_head(head: Any, X: Any, target: Target) -> Target:
@@ -182,7 +182,10 @@ def _as_features(given: np.ndarray) -> np.ndarray:
     return check_array(given, dtype=np.float32, input_name="its features")
 
 
-def _columns(head: Any, target: Target) -> np.ndarray:
+def columns_of(head: Any, target: Target) -> np.ndarray | None:
+    """The class code of each column that a fitted head predicts."""
+    if target.classes is None:
+        return None
     present, first_rows = np.unique(target.y, return_index=True)
     code_of = dict(zip(target.labels_for(head)[first_rows].tolist(), present.tolist(), strict=True))
     named = np.asarray(getattr(head, "classes_", sorted(code_of))).tolist()

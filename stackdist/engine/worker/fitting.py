@@ -7,75 +7,36 @@ net, so that a full disk stops the run and is not blamed on a model.
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stackdist.blend import Blender
 from stackdist.engine import ingredients
-from stackdist.engine.worker import family
+from stackdist.engine.worker import family, streaming
 from stackdist.engine.worker.budget import Cost, budget
 from stackdist.engine.worker.gpu import on_gpu
 from stackdist.engine.worker.outcome import Outcome, fold_name
-from stackdist.engine.worker.sources import Source, Split, Stacked
-from stackdist.engine.worker.traits import kind, steps_and_head
-from stackdist.store.entries import PREDICTIONS, Entry, commit
+from stackdist.engine.worker.sources import Source, Stacked, blocks
+from stackdist.engine.worker.traits import is_incremental, kind, steps_and_head
+from stackdist.engine.worker.work import Work
+from stackdist.store.entries import PREDICTIONS, Entry, commit, find
 from stackdist.store.keys import digest
 from stackdist.store.pickles import dumps, unpack
+from stackdist.store.root import Root
 from stackdist.tables.folds import REFIT
-
-
-@dataclass(frozen=True)
-class Order:
-    """One member's part in a task."""
-
-    name: str
-    payload: bytes
-    ingredients: ingredients.Ingredients
-
-
-@dataclass(frozen=True)
-class Work:
-    """One family on one fold."""
-
-    root: Path
-    orders: tuple[Order, ...]
-    source: Source
-    test: Source | None  # None where this fold's models do not predict the test table
-    split: Split
-    fold: int
-    seed: int
-    float32: bool
-    keep_model: bool
-    spare_bytes: int  # what a blender may keep of its rows between passes
-    gpu: bool
-
-    @property
-    def names(self) -> list[str]:
-        return [order.name for order in self.orders]
-
-    def tie_order(self) -> np.ndarray:
-        """The training rows, in the order in which equidistant neighbours win."""
-        ranks = family.tie_ranks(len(self.split.y), self.seed)
-        return ranks[self.split.train(self.fold)].argsort()
-
-    @property
-    def target(self) -> family.Target:
-        split = self.split
-        whole = family.Target(split.y, split.classes, split.weights, split.rule, self.seed)
-        return whole.take(split.train(self.fold))
 
 
 @dataclass
 class Prepared:
-    """Fitted transformers, and the rows as they leave them."""
+    """Fitted transformers, and the rows as they leave them; or else a fitted head."""
 
     steps: list[Any]
     train: Any
-    valid: Iterable[Any]
-    test: Iterable[Any]
+    valid: Any  # blocks
+    test: Any
     cost: Cost = field(default_factory=Cost)
+    head: Any = None
 
     def __sizeof__(self) -> int:
         """By which Dask decides whether to keep it on disk."""
@@ -90,38 +51,36 @@ def prepare(work: Work, threads: int, sharers: int) -> Prepared | str:
     with outcome.blaming([""], fold_name(work.fold)):
         steps, _ = steps_and_head(unpack(work.orders[0].payload))
         with budget(threads, steps) as cost:
-            lazy = _prepared(work, steps)
+            lazy = _prepared(work, steps, _transformed(work, steps))
             prepared = Prepared(steps, lazy.train, list(lazy.valid), list(lazy.test), cost)
         cost.cpu_seconds /= sharers
         return prepared
     return outcome.failures[""]
 
 
-def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = None) -> Outcome:
+def fit(work: Work, threads: int, shared: Prepared | str | None = None) -> Outcome:
     """Fit, store the out-of-fold predictions, then predict the test table.
 
-    `shared` is the result of `prepare`. `trained` is a head that the cluster fitted together.
+    `shared` is the result of `prepare`, or of the workers' training together.
     """
     if isinstance(shared, str):
         return Outcome(failures=dict.fromkeys(work.names, shared))
+    if stored := _stored(work):
+        return stored
     outcome, target = Outcome(), work.target
     with outcome.blaming(work.names, fold_name(work.fold)):
         members = [steps_and_head(unpack(order.payload)) for order in work.orders]
-        steps, heads = members[0][0], [trained or head for _, head in members]
+        steps, heads = members[0][0], [head for _, head in members]
         with budget(threads, [*steps, *heads]) as cost:
-            blends = isinstance(heads[0], Blender) and not steps
-            rows = copy.deepcopy(shared) or _prepared(work, steps, trained is None and not blends)
-            if blends and isinstance(work.source, Stacked):
-                train = work.split.train(work.fold)
-                rows.train = work.source.for_blender(train, work.float32, work.spare_bytes)
+            rows = _rows(work, steps, heads[0], shared)
             if kind(heads[0]) == "ClassWise" and isinstance(work.source, Stacked):
                 heads[0].set_params(widths=work.source.widths)
-            with on_gpu(heads, work.gpu and trained is None) as gpu:
-                if trained is None:
+            with on_gpu(heads, work.gpu and rows.head is None) as gpu:
+                if rows.head is None:
                     fitted, columns = family.fit_heads(heads, rows.train, target, work.tie_order)
-                    heads[:] = fitted
                 else:
-                    columns = None if target.classes is None else np.unique(target.y)
+                    fitted, columns = [rows.head] * len(heads), family.columns_of(rows.head, target)
+                heads[:] = fitted
             rows.train = None
             models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
             oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
@@ -138,7 +97,11 @@ def fit(work: Work, threads: int, shared: Prepared | str | None, trained: Any = 
     written: dict[str, Entry] = {}  # One member may be there under two names.
     for order, head, values, pickle in zip(work.orders, heads, oof, pickles, strict=True):
         if (key := digest(order.ingredients)) not in written:
-            weights = {"weights": head.weights_.tolist()} if blends else {}
+            weights = (
+                {"weights": head.weights_.tolist()}
+                if isinstance(head, Blender) and not steps
+                else {}
+            )
             arrays = {} if values is None else {PREDICTIONS: values}
             facts = {**vars(cost), "threads": threads, "gpu": gpu, **weights}
             written[key] = commit(work.root, order.ingredients, arrays, model=pickle, facts=facts)
@@ -156,14 +119,43 @@ def predict(work: Work, threads: int, fitted: Entry) -> Outcome:
         unpack(work.orders[0].payload)  # The model may refer to the user's modules.
         model = fitted.model()
     if not outcome.failures:
-        blocks = _blocks(work, work.test, None, model["steps"])
-        _predict_test(work, threads, [fitted], [model], blocks, outcome)
+        rows = _blocks(work, work.test, None, model["steps"])
+        _predict_test(work, threads, [fitted], [model], rows, outcome)
     return outcome
 
 
-def commit_test(root: Path, fitted: Entry, test: Source, values: np.ndarray, cost: Cost) -> Entry:
+def commit_test(root: Root, fitted: Entry, test: Source, values: np.ndarray, cost: Cost) -> Entry:
     key = ingredients.of_test(fitted, test.content)
     return commit(root, key, {PREDICTIONS: values}, facts=vars(cost))
+
+
+def _stored(work: Work) -> Outcome | None:
+    """Another job may have made these fits since the plan, or a worker that was then lost."""
+    outcome, loads = Outcome(reused=True), work.test is not None and work.keep_model
+    for order in work.orders:
+        if not (entry := find(work.root, digest(order.ingredients), with_model=loads)):
+            return None
+        outcome.fits[order.name, work.fold] = entry
+        key = work.test and digest(ingredients.of_test(entry, work.test.content))
+        if test := key and find(work.root, key):
+            outcome.tests[order.name, work.fold] = test
+    return outcome
+
+
+def _rows(work: Work, steps: list[Any], head: Any, shared: Prepared | None) -> Prepared:
+    """What the head learns from and predicts. One that learns by block has done so."""
+    if shared and shared.head is None:
+        return copy.deepcopy(shared)
+    if shared:
+        return _prepared(work, shared.steps, None, shared.cost, shared.head)
+    if is_incremental(head):
+        streaming.fit_incrementally(work, steps, head)
+        return _prepared(work, steps, None, head=head)
+    if isinstance(head, Blender) and not steps and isinstance(work.source, Stacked):
+        return _prepared(
+            work, [], work.source.for_blender(work.train, work.float32, work.spare_bytes)
+        )
+    return _prepared(work, steps, _transformed(work, steps))
 
 
 def _predict_test(
@@ -171,14 +163,14 @@ def _predict_test(
     threads: int,
     fits: Sequence[Entry],
     models: Sequence[dict[str, Any]],
-    blocks: Iterable[Any],
+    rows: Iterable[Any],
     outcome: Outcome,
 ) -> None:
     assert work.test is not None
     estimators = [*models[0]["steps"], *(model["head"] for model in models)]
     where = f"{fold_name(work.fold)}, predicting the test table"
     with outcome.blaming(work.names, where), budget(threads, estimators) as cost:
-        predictions = dict(zip(fits, _predict(work, models, blocks), strict=True))
+        predictions = dict(zip(fits, _predict(work, models, rows), strict=True))
     if outcome.failures:
         return
     cost.cpu_seconds /= len(models)
@@ -187,22 +179,28 @@ def _predict_test(
         outcome.tests[name, work.fold] = tests[fitted]
 
 
-def _prepared(work: Work, steps: list[Any], train: bool = True) -> Prepared:
+def _transformed(work: Work, steps: list[Any]) -> Any:
+    return family.fit_steps(steps, work.source.take(work.train, work.float32), work.target)
+
+
+def _prepared(
+    work: Work, steps: list[Any], train: Any, cost: Cost | None = None, head: Any = None
+) -> Prepared:
     """The rows to predict are read and transformed only when they are asked for."""
-    X = work.source.take(work.split.train(work.fold), work.float32) if train else None
-    X = family.fit_steps(steps, X, work.target)
     valid = (
         () if work.fold == REFIT else _blocks(work, work.source, work.split.valid(work.fold), steps)
     )
-    return Prepared(steps, X, valid, _blocks(work, work.test, None, steps))
+    return Prepared(
+        steps, train, valid, _blocks(work, work.test, None, steps), cost or Cost(), head
+    )
 
 
 def _blocks(
     work: Work, source: Source | None, rows: np.ndarray | None, steps: list[Any]
 ) -> Iterable[Any]:
-    for block in source.blocks(rows, work.float32) if source else ():
+    for block in blocks(source, rows, work.float32) if source else ():
         yield family.transform(steps, block)
 
 
-def _predict(work: Work, models: Sequence[dict[str, Any]], blocks: Iterable[Any]) -> list[Any]:
-    return family.predict_models(models, blocks, work.split.width, len(work.split.train(work.fold)))
+def _predict(work: Work, models: Sequence[dict[str, Any]], rows: Iterable[Any]) -> list[Any]:
+    return family.predict_models(models, rows, work.split.width, len(work.split.train(work.fold)))

@@ -1,7 +1,6 @@
 """The task that joins a member's folds. It is the only writer of the row-ordered arrays."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -9,10 +8,11 @@ from stackdist.engine import ingredients
 from stackdist.engine.worker.outcome import Outcome, fold_name
 from stackdist.engine.worker.sources import Split
 from stackdist.store.entries import PREDICTIONS, Entry, commit
+from stackdist.store.root import Root
 
 
 def merge(
-    root: Path,
+    root: Root,
     name: str,
     split: Split,
     fits: Sequence[Entry],

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from stackdist.errors import cause
 from stackdist.store.entries import Entry
+from stackdist.store.root import StoreFault
 from stackdist.tables.folds import REFIT
 
 
@@ -15,12 +16,15 @@ class Outcome:
     tests: dict[tuple[str, int], Entry] = field(default_factory=dict)
     merged: dict[str, tuple[Entry, Entry | None]] = field(default_factory=dict)  # oof, test
     failures: dict[str, str] = field(default_factory=dict)
+    reused: bool = False  # whether the fits turned out to be in the store
 
     @contextmanager
     def blaming(self, members: Iterable[str], where: str) -> Iterator[None]:
         """Record an error in the block as these members' failure, and go on after it."""
         try:
             yield
+        except StoreFault:
+            raise
         except (Exception, SystemExit) as error:
             self.failures |= dict.fromkeys(members, f"{where}: {cause(error)}")
 

@@ -5,16 +5,18 @@ Such a member stores no model: the table and the folds in the store are all that
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from sklearn.utils import check_array
 
 from stackdist.engine.worker.budget import budget
 from stackdist.engine.worker.family import as_stored, tie_ranks
-from stackdist.engine.worker.fitting import Work, commit_test
+from stackdist.engine.worker.fitting import commit_test
 from stackdist.engine.worker.outcome import Outcome
-from stackdist.engine.worker.sources import Source, Split
+from stackdist.engine.worker.sources import Source, Split, blocks
 from stackdist.engine.worker.traits import steps_and_head
+from stackdist.engine.worker.work import Work
 from stackdist.models.neighbours import Vote, nearest_in_subsets
 from stackdist.store.entries import Entry
 from stackdist.store.pickles import unpack
@@ -47,9 +49,9 @@ def count_votes(
     subsets = [np.isin(order, split.train(fold)) for fold in folds]
     present = [np.unique(y[subset]) if n_classes else None for subset in subsets]
     rows = check_array(table.take(order, False), dtype=np.float64, order="C")
-    queries, most = next(test.blocks(None, False)), max(vote.k for vote, _ in wanted)
-    parts = defaultdict(list)
-    for i, found, squares in nearest_in_subsets(rows, subsets, queries, most):
+    most, parts = max(vote.k for vote, _ in wanted), defaultdict(list)
+    searches = (nearest_in_subsets(rows, subsets, each, most) for each in blocks(test, None, False))
+    for i, found, squares in chain.from_iterable(searches):
         for vote in {vote for vote, fold in wanted if fold == folds[i]}:
             counted = vote.count(y[found], squares, n_classes)
             counted = counted[:, present[i]] if n_classes else counted

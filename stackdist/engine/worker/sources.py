@@ -21,6 +21,7 @@ from stackdist.tables.features import Features, take_columns, take_rows
 from stackdist.tables.folds import REFIT, Folds
 from stackdist.tables.rules import Rule
 
+_MOST_KEPT_ROWS = 1_000_000  # Past that, all folds' row numbers are a burden to a worker.
 _loading = threading.RLock()  # Tasks that start together would each load the table.
 
 
@@ -65,10 +66,14 @@ class Split:
         return _indices(self.entry, name) if there else None
 
     def train(self, fold: int) -> np.ndarray:
-        return _indices(self.entry, f"train{fold}")
+        return self._rows(f"train{fold}")
 
     def valid(self, fold: int) -> np.ndarray:
-        return _indices(self.entry, f"valid{fold}")
+        return self._rows(f"valid{fold}")
+
+    def _rows(self, name: str) -> np.ndarray:
+        few = len(self.y) <= _MOST_KEPT_ROWS
+        return _indices(self.entry, name) if few else self.entry.array(name)
 
     def folds(self) -> Folds:
         numbers = range(len(self.fold_digests))
@@ -102,12 +107,50 @@ class Table:
                 whole = _shaped(self.entry.values, self.columns, float32)
             else:
                 whole = _view(self.entry, self.columns, float32)
-        taken = whole.copy() if rows is None else take_rows(whole, rows)
-        return taken if self.filler is None else _filled(taken, self.filler, self.columns)
+        return self._filled(whole.copy() if rows is None else take_rows(whole, rows))
 
-    def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[Any]:
-        """One block, since a user's transformer may look at all the rows that it is given."""
-        yield self.take(rows, float32)
+    def runs(self, rows: np.ndarray | None) -> list[Any]:
+        """Just one, since a user's transformer may look at all the rows that it is given."""
+        return [rows]
+
+    def _filled(self, rows: Any) -> Any:
+        """The training rows had no gaps here, so its models have no way with them."""
+        if self.filler is None or not (gaps := np.asarray(pd.isna(rows))).any():
+            return rows
+        medians = _medians(self.filler, self.columns)
+        if isinstance(rows, pd.DataFrame):
+            return rows.astype(float).fillna(medians)
+        return np.where(gaps, medians.to_numpy(rows.dtype), rows)
+
+
+@dataclass(frozen=True)
+class Blocked(Table):
+    """A large table. Only the blocks that hold the rows are read, in turn, and none is kept."""
+
+    entry: Entry
+
+    def take(self, rows: np.ndarray | None, float32: bool) -> Any:
+        parts = [self._part(run, float32) for run in self.runs(rows)]
+        return self._filled(np.concatenate(parts) if float32 else pd.concat(parts))
+
+    def runs(self, rows: np.ndarray | None) -> list[Any]:
+        starts = self._starts
+        return _by_block(np.arange(starts[-1]) if rows is None else rows, starts)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[str, int]]:
+        return self.entry.receipt()["ingredients"]["blocks"]
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(n_rows for _, n_rows in self._blocks)])
+
+    def _part(self, rows: np.ndarray, float32: bool) -> Any:
+        number = self._starts.searchsorted(rows[0], "right") - 1
+        block = Entry(self.entry.root, self._blocks[number][0], "").table(self.columns)
+        return _shaped(
+            block.take(rows - self._starts[number]).set_axis(rows), self.columns, float32
+        )
 
 
 @dataclass(frozen=True)
@@ -133,12 +176,12 @@ class Stacked:
                 taken[places, span] = entry.array(start=start, stop=start + CHUNK_ROWS)[within]
         return taken
 
-    def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[np.ndarray]:
-        for part in _by_chunk(np.arange(self.n_rows) if rows is None else rows):
-            yield self.take(part, float32)
+    def runs(self, rows: np.ndarray | None) -> list[Any]:
+        rows = np.arange(self.n_rows) if rows is None else rows
+        return _by_block(rows, np.arange(0, self.n_rows, CHUNK_ROWS))
 
     def for_blender(self, rows: np.ndarray, float32: bool, spare_bytes: int) -> Streamed:
-        parts, n_columns = _by_chunk(rows), sum(self.widths)
+        parts, n_columns = self.runs(rows), sum(self.widths)
         sizes = [len(part) for part in parts]
         return streamed(lambda n: self.take(parts[n], float32), sizes, n_columns, spare_bytes)
 
@@ -169,8 +212,8 @@ class Joined:
         ]
         return pd.concat([pd.DataFrame(predictions, features.index, names), features], axis=1)
 
-    def blocks(self, rows: np.ndarray | None, float32: bool) -> Iterator[Any]:
-        yield self.take(rows, float32)
+    def runs(self, rows: np.ndarray | None) -> list[Any]:
+        return self.table.runs(rows)
 
 
 Source = Table | Stacked | Joined
@@ -183,9 +226,14 @@ def source_of(stacked: Stacked, table: Table | None) -> Source:
     return Joined(stacked, table) if stacked.entries else table
 
 
-def _by_chunk(rows: np.ndarray) -> list[np.ndarray]:
-    """A later layer's rows are sorted, so each run of them lies in one chunk."""
-    return np.split(rows, np.flatnonzero(np.diff(rows // CHUNK_ROWS)) + 1)
+def blocks(source: Source, rows: np.ndarray | None, float32: bool) -> Iterator[Any]:
+    """These rows, or all, in the `runs` that are best read together."""
+    return (source.take(run, float32) for run in source.runs(rows))
+
+
+def _by_block(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+    """A later layer's rows are sorted, and a large table's, so each block has one run of them."""
+    return np.split(rows, np.flatnonzero(np.diff(starts.searchsorted(rows, "right"))) + 1)
 
 
 def _shaped(features: Features, columns: tuple[Any, ...] | None, float32: bool) -> Any:
@@ -193,16 +241,6 @@ def _shaped(features: Features, columns: tuple[Any, ...] | None, float32: bool) 
     if sparse.issparse(features) or not float32:
         return features
     return np.ascontiguousarray(features.to_numpy(np.float32, na_value=np.nan))
-
-
-def _filled(rows: Any, filler: Entry, columns: tuple[Any, ...] | None) -> Any:
-    """The training rows had no gaps here, so its models have no way with them."""
-    if not (gaps := np.asarray(pd.isna(rows))).any():
-        return rows
-    medians = _medians(filler, columns)
-    if isinstance(rows, pd.DataFrame):
-        return rows.astype(float).fillna(medians)
-    return np.where(gaps, medians.to_numpy(rows.dtype), rows)
 
 
 @lru_cache(maxsize=3)

@@ -62,6 +62,8 @@ def task_of(estimator: Any) -> str | None:
     head = steps_and_head(estimator)[1]
     if isinstance(head, Blender):
         return head.task
+    if is_incremental(head):
+        return task_of(head.estimator)
     if kind(head) == "ClassDistances":
         return CLASSIFICATION
     said = getattr(tags(head), "estimator_type", None)
@@ -133,6 +135,15 @@ def can_distribute(estimator: Any) -> bool:
         and estimator.feature_weights is None
         and not estimator.early_stopping_rounds
     )
+
+
+def uses_bins(booster: Any) -> bool:
+    """True where XGBoost needs only each cell's bin, and so can take its rows block by block."""
+    return booster.tree_method in (None, "auto", "hist") and booster.booster != "gblinear"
+
+
+def is_incremental(head: Any) -> bool:
+    return library(head) == "dask_ml" and type(head).__name__ == "Incremental"
 
 
 def uses_threads(head: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from stackdist.engine.worker.traits import children, kind, library
+from stackdist.engine.worker.traits import children, is_incremental, kind, library
 
 _WEIGHT = "sample_weight"
 # These hand the arguments of their own `fit` on to the one estimator that they hold.
@@ -24,7 +24,7 @@ def weight_arguments(estimator: Any) -> list[str]:
     if not hasattr(estimator, "fit"):
         return []
     held = [weight_arguments(each) for each in children(estimator) if hasattr(each, "predict")]
-    if kind(estimator) in _HANDING_ON:
+    if kind(estimator) in _HANDING_ON or is_incremental(estimator):
         return held[0] if held else [_WEIGHT]
     if kind(estimator) == "CalibratedClassifierCV" and held:
         return list(dict.fromkeys([_WEIGHT, *held[0]])) if held[0] else []

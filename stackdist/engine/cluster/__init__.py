@@ -1,0 +1,1 @@
+"""Starting, reaching and watching Dask clusters. Nothing here knows of members."""

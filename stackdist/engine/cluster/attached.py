@@ -1,0 +1,31 @@
+"""Reaching a cluster that is already running."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from distributed import Client
+
+from stackdist.engine.cluster.keys import read_scheduler_file
+from stackdist.errors import InputError, cause
+
+CONNECT_SECONDS = 10
+
+
+@contextlib.contextmanager
+def connected(where: Client | str | Path) -> Iterator[Client]:
+    """`where` is a client, a scheduler's address, or the `Path` of a scheduler file."""
+    if isinstance(where, Client):
+        yield where
+        return
+    address, security = read_scheduler_file(where) if isinstance(where, Path) else (where, None)
+    try:
+        client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. {cause(error.__cause__ or error)} Check the "
+            "address, and that it is running. One that stackdist started lets in only those who "
+            "have its key: pass its --scheduler-file."
+        ) from error
+    with client:
+        yield client

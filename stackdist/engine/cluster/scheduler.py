@@ -1,0 +1,43 @@
+"""A scheduler in this process. It speaks only TLS, and only to holders of a key made for it."""
+
+import contextlib
+import logging
+import socket
+from collections.abc import Iterator
+
+from distributed import LocalCluster
+from distributed.security import Security
+from distributed.utils import get_ip_interface
+
+from stackdist.engine.cluster.settings import NO_PAGES, ctrl_c_held_back, our_settings
+from stackdist.errors import InputError, cause
+
+
+@contextlib.contextmanager
+def own_scheduler(
+    host: str | None = None, interface: str | None = None, port: int = 0
+) -> Iterator[LocalCluster]:
+    """By default it listens under this machine's name. Dask would guess an address."""
+    with our_settings(), contextlib.ExitStack() as stack:
+        try:
+            host = get_ip_interface(interface) if interface else host or socket.gethostname()
+            with ctrl_c_held_back():
+                started = LocalCluster(
+                    n_workers=0,
+                    threads_per_worker=1,
+                    host=socket.gethostbyname(host),
+                    scheduler_port=port,
+                    protocol="tls://",
+                    security=Security.temporary(),
+                    dashboard_address=NO_PAGES,
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL,
+                )
+                stack.enter_context(started)
+        except (OSError, RuntimeError, ValueError) as error:
+            why = cause(error.__cause__ or error)
+            raise InputError(
+                f"A scheduler cannot listen on {interface or host}. {why} "
+                "Name a host or a network interface of this machine that the workers can reach."
+            ) from error
+        yield started

@@ -1,0 +1,70 @@
+"""How Dask is set up in every scheduler and worker that stackdist starts."""
+
+import contextlib
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from multiprocessing import resource_tracker
+
+import dask
+
+LOOPBACK = "127.0.0.1"
+NO_PAGES = f"{LOOPBACK}:0"  # Dask always opens a port for HTTP. Ours serves nothing.
+_SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # Dask would try a crashing task on three more workers, killing their fits too.
+    "distributed.scheduler.allowed-failures": 0,
+    # A fit may hold the GIL for hours, and its worker is healthy all the while. One that is cut
+    # off is still dropped, when TCP's keepalive runs out.
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.worker.daemon": False,  # A member may start processes.
+    "distributed.worker.multiprocessing-method": "spawn",
+    # Dask's own upkeep takes CPU time from the fits, and no dashboard is there to show it.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "2s",
+    "distributed.admin.tick.cycle": "10s",
+    "distributed.admin.system-monitor.interval": "30s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    # Dask's limit on memory serves only to send shared rows to disk. Were it to count the fits
+    # too, it would kill a large one while the machine has plenty.
+    "distributed.worker.memory.target": 1.0,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.terminate": False,
+    "distributed.worker.memory.spill-compression": False,
+    # With Dask's value, glibc hands every large array back to the system and faults it in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
+
+@contextlib.contextmanager
+def our_settings() -> Iterator[None]:
+    # A cluster's own silence ends before it has closed, and killed workers' sockets log.
+    with dask.config.set(_SETTINGS), contextlib.ExitStack() as undo:
+        for log in map(logging.getLogger, ("distributed", "tornado.general")):
+            undo.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+        yield
+
+
+@contextlib.contextmanager
+def ctrl_c_held_back() -> Iterator[None]:
+    """A half-started cluster cannot be closed, so Ctrl-C takes effect after the block.
+
+    It reaches the whole process group. Workers inherit the signal mask, and so never hear it.
+    """
+    heard: list[int] = []
+    resource_tracker.ensure_running()  # Starting it would lift the mask.
+    with contextlib.ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            handler = signal.signal(signal.SIGINT, lambda number, frame: heard.append(number))
+            undo.callback(signal.signal, signal.SIGINT, handler)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+    if heard:
+        signal.raise_signal(signal.SIGINT)

@@ -1,0 +1,180 @@
+"""Parquet and Dask DataFrames as pieces, which any process can read, one block at a time."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from stackdist.errors import InputError
+from stackdist.tables.features import as_frame
+from stackdist.tables.large import Large
+from stackdist.tables.read import PARQUET_REMEDY, ParquetFile
+from stackdist.tables.schema import Schema
+from stackdist.tables.streams import reading
+
+LARGE_BYTES = 2_000_000_000
+BLOCK_CELLS = 1 << 21
+_BLOCKS_A_PIECE = 8
+_TEXT_BYTES = 32  # of a cell, as a guess
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """A run of one Parquet file's."""
+
+    path: Path
+    groups: tuple[int, ...]
+    constants: Mapping[str, Any]  # that folder names such as `year=2020` give
+    numbered: Mapping[str, range]  # a pandas index that was saved as a range
+
+    def frames(self, columns: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
+        options = {"buffer_size": 1 << 16, "pre_buffer": False}  # Or it would load whole groups.
+        with reading(self.path, PARQUET_REMEDY), parquet.ParquetFile(self.path, **options) as file:
+            names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+            names = [n for n in names if columns is None or n in columns] or names[:1]
+            start, step = 0, _block_rows(len(names))
+            for batch in file.iter_batches(step, list(self.groups), names, use_threads=False):
+                frame = as_frame(batch.replace_schema_metadata(None), str(self.path))
+                span, start = slice(start, start + len(frame)), start + len(frame)
+                numbers = {name: np.array(each[span]) for name, each in self.numbered.items()}
+                yield _plain(frame).assign(**self.constants, **numbers)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A table that has not been read. Each piece is `RowGroups`, or a delayed partition."""
+
+    source: str
+    pieces: Sequence[Any]
+    dask_frame: Any = None
+
+    def head(self) -> pd.DataFrame:
+        for frame in chain.from_iterable(map(frames, self.pieces)):
+            return frame
+        raise InputError(f"{self.source} is empty. Pass a table with rows and columns.")
+
+    def read(self, columns: Iterable[str]) -> pd.DataFrame:
+        """Every row of these columns, of which there may be none."""
+        names = list(dict.fromkeys(columns))
+        if self.dask_frame is None:
+            parts = [frame[names] for piece in self.pieces for frame in piece.frames(names)]
+            return pd.concat(parts, ignore_index=True)
+        if not names:
+            return pd.DataFrame(index=pd.RangeIndex(len(self.dask_frame)))
+        return _plain(as_frame(self.dask_frame[names].compute(), self.source))
+
+
+def dask_pieces(table: Any, source: str, index: Collection[str]) -> Pieces | None:
+    """None for any other table. An index with a name in `index` is a column."""
+    if not (hasattr(table, "to_delayed") and hasattr(table, "columns")):
+        return None
+    table = table.reset_index() if table.index.name in set(index) - {*table.columns} else table
+    table = table.rename(columns={name: str(name) for name in table.columns})
+    return Pieces(source, table.to_delayed(), table)
+
+
+def parquet_pieces(file: Any, in_blocks: bool | None) -> Pieces | None:
+    """None for any other file, and unless it is asked for, for one that memory can hold."""
+    if not isinstance(file, ParquetFile) or in_blocks is False:
+        return None
+    from pyarrow.dataset import get_partition_keys
+
+    with reading(file.path, PARQUET_REMEDY):
+        whole = parquet.ParquetDataset(file.path.resolve())
+        sizes = [[group.num_rows for group in part.row_groups] for part in whole.fragments]
+    widths = (
+        t.bit_width / 8 if pa.types.is_primitive(t) else _TEXT_BYTES for t in whole.schema.types
+    )
+    if not in_blocks and sum(map(sum, sizes)) * sum(widths) < LARGE_BYTES:
+        return None
+    pieces, enough = [], _BLOCKS_A_PIECE * _block_rows(len(whole.schema))
+    for part, rows in zip(whole.fragments, sizes, strict=True):
+        # As text, since the values of one folder say nothing of a type.
+        constants = {k: str(v) for k, v in get_partition_keys(part.partition_expression).items()}
+        starts, ranges = np.cumsum([0, *rows]), _ranges(part.physical_schema)
+        for groups in np.split(
+            np.arange(len(rows)), np.flatnonzero(np.diff(starts[:-1] // enough)) + 1
+        ):
+            if groups.size:
+                numbered = {name: each[starts[groups[0]] :] for name, each in ranges.items()}
+                pieces.append(RowGroups(Path(part.path), (*groups.tolist(),), constants, numbered))
+    return Pieces(str(file.path), pieces)
+
+
+def frames(piece: Any) -> Iterator[pd.DataFrame]:
+    """Its blocks. `piece` may also be a partition that has been computed."""
+    if isinstance(piece, RowGroups):
+        yield from piece.frames()
+        return
+    frame = piece if isinstance(piece, pd.DataFrame) else piece.compute()
+    for start in range(0, len(frame), step := _block_rows(frame.shape[1])):
+        yield _plain(as_frame(frame.iloc[start : start + step], "a partition"))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns a piece into blocks of features, each with a digest of its witnesses."""
+
+    schema: Schema
+    witnesses: Sequence[str]
+
+    @classmethod
+    def of(cls, table: Large, schema: Schema) -> "Reader":
+        return cls(replace(schema, classes=None), list(table.witnesses.columns))
+
+    def blocks(self, piece: Any, source: str) -> Iterator[tuple[pd.DataFrame, str]]:
+        for frame in frames(piece):
+            features = self.schema.conform(frame, set(frame.columns), f"a block of {source}")
+            yield features, _digest(frame[self.witnesses])
+
+
+class Tally:
+    """Checks that the blocks are the rows whose target and ids were read earlier, in that order."""
+
+    def __init__(self, table: Large, source: str) -> None:
+        self._witnesses, self._source, self._rows = table.witnesses, source, 0
+
+    def add(self, n_rows: int, digest: str) -> slice:
+        span, self._rows = slice(self._rows, self._rows + n_rows), self._rows + n_rows
+        self._check(digest == _digest(self._witnesses.iloc[span]))
+        return span
+
+    def close(self) -> None:
+        self._check(self._rows == len(self._witnesses))
+
+    def _check(self, same: bool) -> None:
+        if not same:
+            raise InputError(
+                f"The rows of {self._source} differed when they were read a second time. Save the "
+                "table as Parquet, and leave it unchanged while the run starts."
+            )
+
+
+def _digest(columns: pd.DataFrame) -> str:
+    if columns.empty:
+        return ""
+    hashes = pd.util.hash_pandas_object(columns, index=False).to_numpy()
+    return hashlib.sha256(hashes.tobytes()).hexdigest()
+
+
+def _plain(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each block would have categories of its own."""
+    types = frame.dtypes.items()
+    return frame.astype({n: "str" for n, t in types if isinstance(t, pd.CategoricalDtype)})
+
+
+def _ranges(schema: pa.Schema) -> dict[str, range]:
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    named = (each for each in index if isinstance(each, dict) and each["name"])
+    return {each["name"]: range(each["start"], each["stop"], each["step"]) for each in named}
+
+
+def _block_rows(n_columns: int) -> int:
+    return max(1, BLOCK_CELLS // max(8, n_columns))
