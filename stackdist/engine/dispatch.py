@@ -6,7 +6,6 @@ It holds nothing that matters: every result is in the store before its future fi
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from stackdist.engine.cluster.running import Cluster
@@ -38,7 +37,7 @@ class Dispatcher:
         self._plan, self._cluster, self._report = plan, cluster, report
         self._pace = None if deadline is None else Pace(plan, time.monotonic(), deadline)
         self._jobs = Jobs(plan, self._pace.allows if self._pace else None)
-        self._schedule = Schedule()
+        self._schedule = Schedule(precise=self._pace is not None)
         timed = self._pace.timed if self._pace else None
         self._flights = Flights(self._jobs, self._schedule, cluster, timed)
         self._needing: dict[Needs, list[State]] = defaultdict(list)
@@ -70,8 +69,6 @@ class Dispatcher:
         pools = self._cluster.pools
         if not self._served:
             self._served = self._check_needs(pools or self._cluster.foreseen) and bool(pools)
-        if self._pace:  # A squeezed job would spoil the timing of two.
-            pools = [replace(pool, squeezes=False) for pool in pools]
         for placed in self._schedule.starts(pools if self._served else [], time.monotonic()):
             self._flights.start(placed, pools)
         if self._flights.all_stuck and any(self._schedule.waiting.ready()):

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 
 from stackdist.engine.needs import Needs
@@ -36,7 +37,8 @@ class Room:
         free = needs.memory <= self.memory and (self.gpu or not needs.gpu)
         return free and self.pool.suits(needs) and not (self.closed or (alone and self.load))
 
-    def worker(self, extra: int = 0) -> str | None:
+    def worker(self, extra: int = 0, but: Container[str] = ()) -> str | None:
         """The least busy one that has a slot."""
         open_ones = (w for w, slots in self.pool.slots.items() if self.load[w] < slots + extra)
+        open_ones = (worker for worker in open_ones if worker not in but)
         return min(open_ones, key=self.load.__getitem__, default=None)

@@ -5,7 +5,7 @@ the longest go first, and the last jobs share the cores that would otherwise idl
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
@@ -17,6 +17,8 @@ from stackdist.engine.pools import Pool, Room
 from stackdist.engine.waiting import Line, Waiting, line_of
 
 WORTH_SQUEEZING = 2.0  # seconds
+BRIEF = 0.3  # seconds, of which the way to a worker and back is a large part
+AHEAD = 3  # brief jobs that may wait at a worker
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,14 @@ class Placed:
 
 
 class Schedule:
-    def __init__(self) -> None:
+    def __init__(self, precise: bool = False) -> None:
+        """If `precise`, no job shares a core or waits at a worker, which would spoil its timing."""
+        self._precise = precise
         self.waiting = Waiting(self._rank)
         self.running: dict[Job, Placed] = {}
         self._times: dict[tuple[str, str], list[float]] = defaultdict(list)  # core-seconds
         self._tried: set[tuple[str, str]] = set()
+        self._streaks = Counter[tuple[str, str]]()  # brief jobs in a row, by kind of member
 
     def starts(self, pools: Sequence[Pool], now: float) -> Iterator[Placed]:
         """Move jobs from `waiting` to `running` for as long as there is room."""
@@ -58,7 +63,8 @@ class Schedule:
 
     def finish(self, job: Job, now: float) -> None:
         placed = self.running.pop(job)
-        self._times[job.group].append((now - placed.began) * placed.threads)
+        self._times[job.group].append(seconds := (now - placed.began) * placed.threads)
+        self._streaks[_sort(job)] = (self._streaks[_sort(job)] + 1) * (seconds < BRIEF)
         self.waiting.rerank(job)
         self.waiting.release(job)
 
@@ -100,7 +106,7 @@ class Schedule:
         return job.distributed or job.alone, not job.unblocks, stage, -(cost or guess)
 
     def _place(self, job: Job, rooms: Sequence[Room], now: float) -> Placed | None:
-        least = job.needs.threads or 1
+        least, eager = job.needs.threads or 1, job.needs == Needs() and not self._precise
         able = [room for room in rooms if room.holds(job.needs, job.alone)]
         able.sort(key=lambda room: -room.cores)
         if job.distributed:  # It needs a free slot on every worker.
@@ -110,14 +116,22 @@ class Schedule:
             if room.cores >= least and (worker := room.worker()):
                 threads = job.needs.threads or self._threads(job, rooms)
                 return Placed(job, worker, min(threads, room.cores), now)
-            squeezes = (
-                room.pool.squeezes and job.needs == Needs() and self._late(job, room.pool, now)
-            )
+            squeezes = eager and room.pool.squeezes and self._late(job, room.pool, now)
             if squeezes and (worker := room.worker(extra=1)):
+                return Placed(job, worker, 1, now)
+        if eager and self._is_brief(job):
+            slow = {p.worker for p in self.running.values() if not self._is_brief(p.job)}
+            quick = (room.worker(AHEAD, slow) for room in able)
+            if worker := next(filter(None, quick), None):
                 return Placed(job, worker, 1, now)
         if able and least > 1:  # Or jobs of one thread would take each core as it fell free.
             able[0].closed = True
         return None
+
+    def _is_brief(self, job: Job) -> bool:
+        """By its other folds; or else by the last few jobs of its sort."""
+        cost = self._cost(job)
+        return self._streaks[_sort(job)] >= 5 if cost is None else cost < BRIEF
 
     def _threads(self, job: Job, rooms: Sequence[Room]) -> int:
         """One core for each ready job, and the rest split among those that can use them."""
@@ -146,3 +160,7 @@ class Schedule:
 
     def _left(self, jobs: Iterable[Job], now: float) -> Iterator[float]:
         return (max(0, (self._cost(job) or 0) - self._spent(job, now)) for job in jobs)
+
+
+def _sort(job: Job) -> tuple[str, str]:
+    return job.kind, "" if job.kind == "merge" else job.members[0].node.kind

@@ -15,7 +15,8 @@ from stackdist.engine.jobs import Jobs
 from stackdist.engine.layers import arrange
 from stackdist.engine.pace import Deadline, Moment, Pace
 from stackdist.engine.plan import Plan
-from stackdist.engine.schedule import Pool, Schedule
+from stackdist.engine.pools import Pool
+from stackdist.engine.schedule import Schedule
 from stackdist.stack import make_data
 from stackdist.store.store import Store
 
@@ -31,15 +32,20 @@ def simulate(train, tmp_path):
         nodes = arrange(layers, data, [])
         plan = Plan([replace(n, guess=(guesses or {}).get(n.name, n.guess)) for n in nodes], data)
         plan.write()
-        pace, schedule, now, fits = Pace(plan, 0, Deadline(limit, limit)), Schedule(), 0, []
+        pace, schedule, now, fits = (
+            Pace(plan, 0, Deadline(limit, limit)),
+            Schedule(precise=True),
+            0,
+            [],
+        )
         jobs, pool = Jobs(plan, pace.allows), Pool(cores, {"worker": cores}, squeezes=False)
         while not plan.stack.settled:
             pace.give_up_late(at := Moment(now, cores, schedule.running))
             for job in [job for job in schedule.running if not job.live]:
                 del schedule.running[job]
-            schedule.waiting += jobs.new()
+            schedule.waiting.add(jobs.new())
             while schedule.has_room(cores) and pace.let_in(at):
-                schedule.waiting += jobs.new()
+                schedule.waiting.add(jobs.new())
             fits += [p.job.group[1] for p in schedule.starts([pool], now) if p.job.kind == "fit"]
             now += TICK
             for job, placed in list(schedule.running.items()):

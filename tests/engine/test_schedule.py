@@ -11,7 +11,7 @@ from stackdist.engine.schedule import Schedule
 
 
 def jobs(name, count, threaded=False, guess=1, **needs):
-    node = SimpleNamespace(name=name, threaded=threaded, distributed=False)
+    node = SimpleNamespace(name=name, kind="", threaded=threaded, distributed=False)
     node.searches_table, node.needs = False, Needs(**needs)
     state = SimpleNamespace(node=node, failure=None, guess=lambda: guess)
     return [Job("fit", [state], fold) for fold in range(count)]
@@ -96,3 +96,12 @@ def test_the_work_for_a_job_does_not_grow_with_their_number():
         return len(calls) / len(waiting)
 
     assert guesses_per_job(200) < 1.1 * guesses_per_job(20)
+
+
+def test_brief_jobs_wait_at_a_worker_but_never_behind_a_long_one():
+    schedule, pools = Schedule(), [Pool(2, {"a": 1, "b": 1}, squeezes=False)]
+    schedule.waiting.add(jobs("long", 1, guess=9) + jobs("brief", 9))
+    long, brief = schedule.starts(pools, 0)
+    schedule.finish(brief.job, 0.01)
+    assert [placed.worker for placed in schedule.starts(pools, 0.01)] == [brief.worker] * 4
+    assert long.worker != brief.worker

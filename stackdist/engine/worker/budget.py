@@ -1,11 +1,13 @@
 """Holding one task to its thread budget, and noting its CPU time and warnings."""
 
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from joblib import parallel_config
@@ -34,7 +36,7 @@ def budget(threads: int, estimators: list[Any]) -> Iterator[Cost]:
     # Another task may share the process, so its clock is read only where the thread's misses work.
     clock = time.thread_time if threads == 1 else time.process_time
     began, began_cpu = time.perf_counter(), clock()
-    pools = ThreadpoolController()
+    pools = _pools(len(sys.modules))
     with (
         _process.shared_by(cost, pools, threads),
         pools.select(user_api="openmp").limit(limits=threads),
@@ -55,6 +57,12 @@ def configured(settings: dict[str, Any], task: Callable[..., Any], *arguments: A
 def shipped(settings: dict[str, Any], task: Callable[..., Any], first: Any, packed: bytes) -> Any:
     """The same, for arguments that carry the user's code."""
     return configured(settings, task, first, *unpack(packed))
+
+
+@lru_cache(maxsize=1)
+def _pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small fit, and only an import brings new ones."""
+    return ThreadpoolController()
 
 
 def _set_threads(estimator: Any, threads: int) -> None:

@@ -6,7 +6,7 @@ What a reference hands out is the caller's own copy, so an estimator may change 
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +15,10 @@ import pandas as pd
 from scipy import sparse
 
 from stackdist.blend.pieces import Streamed, streamed
+from stackdist.engine.worker.copies import Copies
 from stackdist.store.arrays import CHUNK_ROWS
 from stackdist.store.entries import Entry
+from stackdist.store.keys import array_digest
 from stackdist.tables.features import Features, take_columns, take_rows
 from stackdist.tables.folds import REFIT, Folds
 from stackdist.tables.rules import Rule
@@ -107,7 +109,11 @@ class Table:
                 whole = _shaped(self.entry.values, self.columns, float32)
             else:
                 whole = _view(self.entry, self.columns, float32)
-        return self._filled(whole.copy() if rows is None else take_rows(whole, rows))
+        copy = whole.copy if rows is None else partial(take_rows, whole, rows)
+        if isinstance(self.entry, Held):
+            return self._filled(copy())
+        key = self.columns, float32, rows is None or array_digest(rows)
+        return self._filled(_copies(self.entry).of(key, copy))
 
     def runs(self, rows: np.ndarray | None) -> list[Any]:
         """Just one, since a user's transformer may look at all the rows that it is given."""
@@ -246,6 +252,11 @@ def _shaped(features: Features, columns: tuple[Any, ...] | None, float32: bool) 
 @lru_cache(maxsize=3)
 def _whole(entry: Entry) -> Features:
     return entry.table()
+
+
+@lru_cache(maxsize=2)
+def _copies(entry: Entry) -> Copies:
+    return Copies()
 
 
 @lru_cache(maxsize=4)
