@@ -59,10 +59,10 @@ class Runner(ExitStack):
 
     def map(self, function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
         """Over the pieces of a large table."""
-        from stackdist.engine.cluster.spreading import spread
+        from stackdist.engine.cluster.spreading import Spread
 
         with display(self._progress) as report:
-            yield from spread(self._started(sys.maxsize), report, function, pieces)
+            yield from Spread(self._started(sys.maxsize), report, function, pieces)
 
     def finish(self, plan: Plan, what: str, deadline: Deadline | None) -> None:
         """Raises `StackError` if its last member cannot be fitted."""

@@ -29,7 +29,7 @@ def make_mixed(n_rows, seed=0):
     colour, shop = rng.integers(3, size=n_rows), rng.integers(60, size=n_rows)
     day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n_rows), "D")
     size, flag, keen = rng.normal(size=n_rows), *(rng.random((2, n_rows)) < 0.5)
-    amount = size + (colour == 1) + shop % 2 + (day.dayofweek > 4) + flag + keen
+    amount = size + (colour == 1) + shop % 2 + (day.day_of_week > 4) + flag + keen
     words = ["".join(each) for each in rng.choice(list("abcdefgh"), (n_rows, 5))]
     return pd.DataFrame(
         {

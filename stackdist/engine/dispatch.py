@@ -69,6 +69,7 @@ class Dispatcher:
         pools = self._cluster.pools
         if not self._served:
             self._served = self._check_needs(pools or self._cluster.foreseen) and bool(pools)
+        self._schedule.regathering = self._cluster.regathering
         for placed in self._schedule.starts(pools if self._served else [], time.monotonic()):
             self._flights.start(placed, pools)
         if self._flights.all_stuck and any(self._schedule.waiting.ready()):
@@ -129,14 +130,7 @@ class Dispatcher:
             self._cluster.pools,
         )
         reused, cores = sum(state.reused for state in states), sum(pool.cores for pool in pools)
-        unsettled = [state for state in states if not state.settled]
-        wanted = sum(
-            max(1, len(s.folds) - len(s.fits)) * (s.node.needs.threads or 1) for s in unsettled
-        )
-        everything = any(state.node.distributed for state in unsettled)
-        remarks = [
-            self._cluster.supply(None if everything else wanted, lambda: self._flights.workers)
-        ]
+        remarks = [self._cluster.supply(self._cores_wanted(), lambda: self._flights.workers)]
         if pools and (unserved := self._unserved(pools)):
             remarks.append(f"{unserved[0].node.name!r} waits for {unserved[0].node.needs}")
         return Status(
@@ -148,6 +142,17 @@ class Dispatcher:
             seconds_left=self._seconds_left(cores),
             remark="; ".join(filter(None, remarks)),
             longest=self._longest(),
+        )
+
+    def _cores_wanted(self) -> float | None:
+        """Of a batch system. None is all that it may give."""
+        unsettled = [state for state in self._plan.states.values() if not state.settled]
+        if any(state.node.distributed for state in unsettled):
+            return None
+        return sum(
+            max(1, len(state.folds) - len(state.fits)) * pool.share(state.node.needs)
+            for pool in self._cluster.foreseen
+            for state in unsettled
         )
 
     def _longest(self) -> str:

@@ -21,7 +21,6 @@ from stackdist.engine.schedule import Placed, Schedule
 from stackdist.engine.worker.budget import configured
 from stackdist.engine.worker.outcome import Outcome
 from stackdist.errors import StackError, cause
-from stackdist.store.root import StoreFault
 
 MOST_BLAME, MOST_LOSSES = 2 * CERTAIN, 10
 GRACE_SECONDS = 2  # for news of how a worker ended to follow the news that it left
@@ -65,6 +64,8 @@ class Flights:
             self._start_together(placed, [pool for pool in pools if pool.suits(job.needs)])
         else:
             self._flights[job] = flight = _Flight(placed, [placed.worker], start)
+            if job.alone and job.overran:
+                self._clear_around(placed.worker, pools, job.after)
             call = self._jobs.call(job, placed.threads, self._cluster.spare_bytes(placed.worker))
             self._submit(flight, placed.worker, call, start, last=True)
 
@@ -96,6 +97,12 @@ class Flights:
             for future in flight.futures:
                 future.release()
         self._flights.clear()
+
+    def _clear_around(self, worker: str, pools: Sequence[Pool], after: Job | None) -> None:
+        """Idle workers still hold their copies of the table."""
+        neighbours = next(pool.slots for pool in pools if worker in pool.slots)
+        for idle in neighbours.keys() - self.workers - {after and after.holder}:
+            self._cluster.stop(idle, anyones=False)
 
     def _start_together(self, placed: Placed, pools: Sequence[Pool]) -> None:
         from stackdist.engine.worker import boosting  # XGBoost is slow to import.
@@ -134,7 +141,7 @@ class Flights:
             return
         if isinstance(result, BaseException):
             lost = isinstance(result, KilledWorker | CancelledError)
-            if isinstance(result, StoreFault) or not (lost or job.distributed):
+            if isinstance(result, OSError) or not (lost or job.distributed):
                 raise result if isinstance(result, OSError) else _broken(flight, result)
             flight.error = flight.error or result
         elif last:
@@ -157,6 +164,7 @@ class Flights:
         for worker in set(flight.workers) - set(gone) if job.distributed and gone else ():
             self._cluster.stop(worker, anyones=False)  # It may be waiting for the one that went.
         job.losses, job.blame = job.losses + 1, job.blame + loss.blame
+        job.overran = loss.overran
         if job.blame >= MOST_BLAME:
             self._fail(job, loss.reason)
         elif job.losses >= MOST_LOSSES:

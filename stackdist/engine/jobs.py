@@ -26,6 +26,7 @@ class Job:
     holder: str = ""  # and the worker that made it
     losses: int = 0  # workers that went while running it
     blame: int = 0  # how much those losses point to its members
+    overran: bool = False  # whether the last was for lack of memory
 
     @property
     def live(self) -> list[State]:

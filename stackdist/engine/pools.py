@@ -20,6 +20,10 @@ class Pool:
         enough = (needs.threads or 1) <= self.cores and needs.memory <= self.memory
         return enough and (self.gpu or not needs.gpu)
 
+    def share(self, needs: Needs) -> float:
+        """The cores that a job keeps from others that need the same."""
+        return max(needs.threads or 1, self.cores * max(needs.memory / self.memory, needs.gpu))
+
 
 class Room:
     def __init__(self, pool: Pool) -> None:

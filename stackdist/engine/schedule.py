@@ -33,6 +33,7 @@ class Schedule:
     def __init__(self, precise: bool = False) -> None:
         """If `precise`, no job shares a core or waits at a worker, which would spoil its timing."""
         self._precise = precise
+        self.regathering = False  # If so, one worker might be left to do the work of all.
         self.waiting = Waiting(self._rank)
         self.running: dict[Job, Placed] = {}
         self._times: dict[tuple[str, str], list[float]] = defaultdict(list)  # core-seconds
@@ -110,7 +111,7 @@ class Schedule:
         able = [room for room in rooms if room.holds(job.needs, job.alone)]
         able.sort(key=lambda room: -room.cores)
         if job.distributed:  # It needs a free slot on every worker.
-            worker = able and not self.running and able[0].worker()
+            worker = able and not (self.running or self.regathering) and able[0].worker()
             return Placed(job, worker, min(room.cores for room in able), now) if worker else None
         for room in able:
             if room.cores >= least and (worker := room.worker()):

@@ -98,14 +98,24 @@ class FittedStack:
         schema = Schema.from_json(side["schema"])
         if name in tables:
             return look_up(new_rows(schema, tables[name], in_blocks=False), rows.ids, rows.source)
-        if self._test is not None and (changed := other_rows(self._test, rows)):
+        if changed := self._other_rows(rows):
+            verb = "were" if self._test else "may have been"
             raise InputError(
-                f"The ids {listing(changed)} were other rows in the run's test table. Give member "
-                f"{name!r} the features of these, with --table {name}=FILE."
+                f"The ids {listing(changed)} {verb} other rows in the run's test table. Give "
+                f"member {name!r} the features of these, with --table {name}=FILE."
             )
         features, ids = self._store.entry(side["features"]).table(), self._ids(side["ids"])
         source = f"The table of member {name!r} (which --table {name}=FILE replaces)"
         return look_up(TestTable(features, ids, source), rows.ids, rows.source)
+
+    def _other_rows(self, rows: TestTable) -> list[Any]:
+        """A test table in blocks is not compared, so any id that it had is in doubt."""
+        if self._test is not None:
+            return other_rows(self._test, rows)
+        earlier = self._record["test_ids"] and self._ids(self._record["test_ids"])
+        if earlier is None or rows.ids is None:
+            return []
+        return rows.ids[positions(rows.ids, earlier) >= 0].tolist()
 
     def _imported(self, member: Mapping[str, Any], rows: TestTable) -> np.ndarray:
         if (test := self._test) is not None:

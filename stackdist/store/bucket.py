@@ -50,7 +50,10 @@ class Bucket:
     def top(self) -> list[str]:
         """Raises OSError if this cannot be a store."""
         names, bucket = self.glob("*"), self._base.partition("/")[0]
-        if not names and self._s3.get_file_info(bucket).type == fs.FileType.NotFound:
+        absent = False
+        with contextlib.suppress(OSError):  # Keys may be good for only a part of the bucket.
+            absent = not names and self._s3.get_file_info(bucket).type == fs.FileType.NotFound
+        if absent:
             raise FileNotFoundError(f"there is no bucket {bucket!r}")
         return names
 

@@ -28,9 +28,9 @@ from stackdist.tables.features import (
     is_sparse_frame,
     take_rows,
 )
-from stackdist.tables.large import Large, sample_of
+from stackdist.tables.large import Large
 from stackdist.tables.metrics import Metric, find_metric
-from stackdist.tables.pieces import Pieces, dask_pieces, parquet_pieces
+from stackdist.tables.pieces import Pieces, dask_pieces, parquet_pieces, without_categories
 from stackdist.tables.read import SvmlightFile, open_any
 from stackdist.tables.roles import group_codes, time_ranks, weight_values
 from stackdist.tables.rules import Rule
@@ -75,7 +75,7 @@ class Dataset:
         """
         index = [id or "id", *filter(None, [group, time])]
         pieces = frame if isinstance(frame, Pieces) else dask_pieces(frame, source, index)
-        frame = pieces.head() if pieces else as_frame(frame, source, index)
+        frame = without_categories(pieces.head()) if pieces else as_frame(frame, source, index)
         asked = {"target": target, "id": id, "group": group, "time": time, "weight": weight}
         names = {
             role: require_column(name, frame.columns, f"the {role}", source)
@@ -105,7 +105,7 @@ class Dataset:
         schema = Schema(source, columns=[*frame.columns], left_out=[*dict.fromkeys(left_out)])
         if pieces:
             frame = pieces.read(names.values())
-            features = Large(pieces.pieces, features, frame)
+            features = Large(pieces.pieces, features, frame, pieces.read)
         return _built(features, {role: frame[n] for role, n in names.items()}, schema, task)
 
     @classmethod
@@ -246,7 +246,7 @@ def _built(
     }
     schema = replace(schema, classes=target.classes, **names)  # type: ignore[arg-type]
     if not sparse.issparse(features):
-        schema = schema.of(sample_of(features), notes)
+        schema = schema.of(features, notes)
         features = frame_as_sparse(features, source) if is_sparse_frame(features) else features
     return Dataset(
         features,

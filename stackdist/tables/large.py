@@ -1,6 +1,6 @@
 """Features that this process never holds. It has their first rows, and learns the rest by block."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -16,6 +16,7 @@ class Large:
     pieces: Sequence[Any]  # that `tables.pieces` reads, in row order
     sample: pd.DataFrame  # the first rows
     witnesses: pd.DataFrame  # all rows of the target, ids and so on, to check the pieces against
+    read: Callable[[list[str]], pd.DataFrame]  # all rows of any other columns
     # These are known once every piece has been read.
     digests: Mapping[str, str] = field(default_factory=dict)  # by column
     blanks: Mapping[str, int] = field(default_factory=dict)  # by column

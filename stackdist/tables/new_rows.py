@@ -1,6 +1,6 @@
 """Rows to predict, checked against the training table's schema."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,11 @@ from stackdist.tables.columns import (
     row_numbers,
     saved_index,
 )
+from stackdist.tables.dates import day_first
 from stackdist.tables.delimited import DelimitedFile
 from stackdist.tables.features import Features, as_frame, as_sparse
 from stackdist.tables.large import Large
-from stackdist.tables.pieces import Reader, Tally, dask_pieces, parquet_pieces
+from stackdist.tables.pieces import Pieces, Reader, Tally, dask_pieces, parquet_pieces
 from stackdist.tables.read import ParquetFile, SvmlightFile, open_any
 from stackdist.tables.roles import weight_values
 from stackdist.tables.schema import Schema
@@ -83,8 +84,9 @@ def new_rows(
         spare |= set(extra)
     features = schema.conform(frame, spare, source)
     if pieces:
+        _check_dates(schema, pieces, frame.columns)
         frame = pieces.read(filter(None, [id, target, weight]))
-        features = Large(pieces.pieces, features, frame[[id] if id else []])
+        features = Large(pieces.pieces, features, frame[[id] if id else []], pieces.read)
     weighs = target and weight and not frame[weight].hasnans
     return TestTable(
         features,
@@ -108,6 +110,17 @@ def by_block(rows: TestTable, schema: Schema) -> Iterator[TestTable]:
             ids = None if rows.ids is None else rows.ids.iloc[span].reset_index(drop=True)
             yield TestTable(features, ids, rows.source)
     tally.close()
+
+
+def _check_dates(schema: Schema, pieces: Pieces, columns: Collection[str]) -> None:
+    """A block may not show that the day and the month have changed places."""
+    for name, usual in schema.day_first.items():
+        column = pieces.read([found := str(find_column(name, columns))])[found]
+        if day_first(column, pieces.source, usual) not in (None, usual):
+            raise InputError(
+                f"Column {name!r} of {pieces.source} spells its dates otherwise than "
+                f"{schema.source}. Save them as 2024-12-31."
+            )
 
 
 def _from_array(schema: Schema, rows: Any, source: str) -> Features | None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from stackdist.errors import InputError
+from stackdist.tables.columns import folded
 from stackdist.tables.features import as_frame
 from stackdist.tables.large import Large
 from stackdist.tables.read import PARQUET_REMEDY, ParquetFile
@@ -44,7 +45,7 @@ class RowGroups:
                 frame = as_frame(batch.replace_schema_metadata(None), str(self.path))
                 span, start = slice(start, start + len(frame)), start + len(frame)
                 numbers = {name: np.array(each[span]) for name, each in self.numbered.items()}
-                yield _plain(frame).assign(**self.constants, **numbers)
+                yield frame.assign(**self.constants, **numbers)
 
 
 @dataclass(frozen=True)
@@ -64,18 +65,26 @@ class Pieces:
         """Every row of these columns, of which there may be none."""
         names = list(dict.fromkeys(columns))
         if self.dask_frame is None:
-            parts = [frame[names] for piece in self.pieces for frame in piece.frames(names)]
+            parts = [
+                without_categories(frame[names])
+                for piece in self.pieces
+                for frame in piece.frames(names)
+            ]
+            pa.default_memory_pool().release_unused()
             return pd.concat(parts, ignore_index=True)
         if not names:
             return pd.DataFrame(index=pd.RangeIndex(len(self.dask_frame)))
-        return _plain(as_frame(self.dask_frame[names].compute(), self.source))
+        return without_categories(as_frame(self.dask_frame[names].compute(), self.source))
 
 
 def dask_pieces(table: Any, source: str, index: Collection[str]) -> Pieces | None:
     """None for any other table. An index with a name in `index` is a column."""
     if not (hasattr(table, "to_delayed") and hasattr(table, "columns")):
         return None
-    table = table.reset_index() if table.index.name in set(index) - {*table.columns} else table
+    if (name := table.index.name) not in (None, *table.columns) and folded(name) in map(
+        folded, index
+    ):
+        table = table.reset_index()
     table = table.rename(columns={name: str(name) for name in table.columns})
     return Pieces(source, table.to_delayed(), table)
 
@@ -103,7 +112,11 @@ def parquet_pieces(file: Any, in_blocks: bool | None) -> Pieces | None:
             np.arange(len(rows)), np.flatnonzero(np.diff(starts[:-1] // enough)) + 1
         ):
             if groups.size:
-                numbered = {name: each[starts[groups[0]] :] for name, each in ranges.items()}
+                numbered = {
+                    name: each[starts[groups[0]] :]
+                    for name, each in ranges.items()
+                    if len(each) == starts[-1]
+                }
                 pieces.append(RowGroups(Path(part.path), (*groups.tolist(),), constants, numbered))
     return Pieces(str(file.path), pieces)
 
@@ -115,7 +128,7 @@ def frames(piece: Any) -> Iterator[pd.DataFrame]:
         return
     frame = piece if isinstance(piece, pd.DataFrame) else piece.compute()
     for start in range(0, len(frame), step := _block_rows(frame.shape[1])):
-        yield _plain(as_frame(frame.iloc[start : start + step], "a partition"))
+        yield as_frame(frame.iloc[start : start + step], "a partition")
 
 
 @dataclass(frozen=True)
@@ -124,15 +137,18 @@ class Reader:
 
     schema: Schema
     witnesses: Sequence[str]
+    categories: bool  # whether they are kept, as only a test table's are
 
     @classmethod
     def of(cls, table: Large, schema: Schema) -> "Reader":
-        return cls(replace(schema, classes=None), list(table.witnesses.columns))
+        categories = table.sample.select_dtypes("category").columns
+        return cls(replace(schema, classes=None), [*table.witnesses.columns], not categories.empty)
 
     def blocks(self, piece: Any, source: str) -> Iterator[tuple[pd.DataFrame, str]]:
         for frame in frames(piece):
+            frame = frame if self.categories else without_categories(frame)
             features = self.schema.conform(frame, set(frame.columns), f"a block of {source}")
-            yield features, _digest(frame[self.witnesses])
+            yield features, _digest(without_categories(frame[self.witnesses]))
 
 
 class Tally:
@@ -164,10 +180,10 @@ def _digest(columns: pd.DataFrame) -> str:
     return hashlib.sha256(hashes.tobytes()).hexdigest()
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """Each block would have categories of its own."""
-    types = frame.dtypes.items()
-    return frame.astype({n: "str" for n, t in types if isinstance(t, pd.CategoricalDtype)})
+def without_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each block has categories of its own, so blocks could not be joined."""
+    types, kinds = frame.dtypes.items(), pd.CategoricalDtype | pd.StringDtype  # Dask has its own.
+    return frame.astype({n: "str" for n, t in types if isinstance(t, kinds)})
 
 
 def _ranges(schema: pa.Schema) -> dict[str, range]:

@@ -64,7 +64,8 @@ def open_any(
     if not isinstance(path, str | PathLike):
         raise InputError(f"A {type(path).__name__} was given in place of a file. Pass its path.")
     path = Path(path).expanduser()
-    if suffix(path) in (".parquet", ".pq") and path.exists():
+    parts = (part for pattern in ("*.parquet", "*=*") for part in path.glob(pattern))
+    if (suffix(path) in (".parquet", ".pq") and path.exists()) or (path.is_dir() and any(parts)):
         return _parquet(path)
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Check the path.")

@@ -12,6 +12,7 @@ from stackdist.errors import InputError, listing
 from stackdist.tables.columns import find_column, first_text, numbers_in, row_numbers
 from stackdist.tables.dates import day_first, looks_like_dates, not_dates, parse_dates
 from stackdist.tables.features import Features, check_finite, frame_as_sparse
+from stackdist.tables.large import sample_of
 
 _MOSTLY = 0.95
 
@@ -48,13 +49,14 @@ class Schema:
     def prediction_columns(self) -> np.ndarray:
         return np.array([self.target]) if self.classes is None else self.classes
 
-    def of(self, frame: pd.DataFrame, notes: list[str]) -> "Schema":
+    def of(self, table: Features, notes: list[str]) -> "Schema":
         """With these features. Columns that a few cells keep from being numbers are noted."""
-        check_finite(frame, self.source)
+        check_finite(frame := sample_of(table), self.source)
         kinds, days = {}, {}
         for name, column in frame.items():
             kinds[name] = _kind(column, self.source)
             if kinds[name] in ("text", "other") and looks_like_dates(column):
+                column = column if frame is table else table.read([name])[name]
                 first = day_first(column, self.source)
                 if not (odd := not_dates(column, parse_dates(column, first))).any():
                     kinds[name], days[name] = "date", first

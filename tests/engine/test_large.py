@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from dask_ml.wrappers import Incremental
 from helpers import RowSpy, entries_of, flip, make_frame, make_mixed, sightings
+from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.model_selection import ShuffleSplit
@@ -180,3 +181,37 @@ def test_the_commands_on_a_folder_of_parquet_files(client, monkeypatch, capfd, o
 def test_only_parquet_is_read_in_blocks(files):
     with pytest.raises(InputError, match="Save it as Parquet"):
         Dataset.from_file("train.csv", "target", in_blocks=True)
+
+
+def test_no_row_is_trained_on_a_mean_of_its_own_target(stack):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": [f"s{n % 500}" for n in range(1500)], "x": rng.normal(size=1500)})
+    frame["target"] = frame["x"] + rng.normal(size=1500)
+    layers = [{"xgb": XGBRegressor(n_estimators=20, max_depth=2)}]
+    large, small = (stack(layers, table, test=None) for table in (in_blocks(frame), frame))
+    assert large.score == pytest.approx(small.score, rel=0.03)
+
+
+def test_the_order_of_day_and_month_is_settled_by_the_whole_column(stack):
+    days = pd.date_range("2020-01-01", periods=24).repeat(50)
+    frame = TRAIN.assign(day=days.strftime("%m/%d/%Y"))
+    table = in_blocks(frame)
+    assert table.schema.day_first == {"day": False}
+    swapped = dd.from_pandas(frame.assign(day=days.strftime("%d/%m/%Y")), npartitions=4)
+    with pytest.raises(InputError, match="spells its dates otherwise"):
+        stack([FIRST], table, test=swapped)
+
+
+def test_a_test_table_in_blocks_keeps_its_categories_and_its_index_of_ids(stack):
+    frame = make_mixed(300)[["id", "size", "colour", "target"]].astype({"colour": "category"})
+    layers = [{"own": make_pipeline(LGBMClassifier(n_estimators=5))}]
+    test = frame.drop(columns="target").set_index("id").rename_axis("ID")
+    large, small = (stack(layers, frame, test=t) for t in (dd.from_pandas(test, 3), test))
+    pd.testing.assert_frame_equal(large.test_predictions(), small.test_predictions())
+
+
+def test_joined_features_are_not_taken_on_trust_for_ids_of_a_test_table_in_blocks(stack):
+    layers = [{"m": Member(GaussianNB(), table=FRAME[["id", "x0"]])}]
+    run = stack(layers, TRAIN, test=dd.from_pandas(TEST, npartitions=2))
+    with pytest.raises(InputError, match="may have been other rows"):
+        run.predict(TEST.assign(x1=0))

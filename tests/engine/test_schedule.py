@@ -80,6 +80,11 @@ def test_a_wide_job_is_not_starved_by_narrow_ones():
     assert [placed.job.group[1] for placed in started[:5]].count("wide") == 2
 
 
+def test_a_job_counts_as_its_largest_share_of_a_machine():
+    needs = Needs(), Needs(threads=4), Needs(memory=5), Needs(gpu=True)
+    assert [Pool(16, {}, False, memory=10).share(each) for each in needs] == [1, 4, 8, 16]
+
+
 def test_a_suspect_runs_alone():
     waiting = jobs("suspect", 1, guess=9) + jobs("other", 3)
     waiting[0].blame = 2

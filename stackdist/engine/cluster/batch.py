@@ -27,6 +27,7 @@ from stackdist.errors import InputError, cause
 
 QUICK_SECONDS, SLOW_SECONDS = 2, 10  # between questions to the batch system: at first, and later
 IDLE_SECONDS = 60  # before a job that is not needed is given back
+JOIN_SECONDS = 600  # for a running job's workers to join and pass their checks
 MOST_FAILURES = 3  # in a row, of jobs that never join
 
 
@@ -45,7 +46,7 @@ class Batch:
     def due(self) -> bool:
         return time.monotonic() >= self._due_at
 
-    def adjust(self, cores: int | None, joined: set[str], busy: set[str]) -> None:
+    def adjust(self, cores: float | None, joined: set[str], busy: set[str]) -> None:
         """`joined` names every pool that there has been, and `busy` those with work in hand."""
         most, now = self._file.jobs, time.monotonic()
         wanted = most if cores is None else min(most, math.ceil(cores / self._file.cores))
@@ -53,7 +54,7 @@ class Batch:
         if (reasons := self._reasons(joined)) is None:
             self.remark = "the batch system does not answer"
             return
-        self._needed_at |= dict.fromkeys(busy, now)
+        self._needed_at |= dict.fromkeys([*busy, *(name for name in reasons if reasons[name])], now)
         spare = [name for name in self._jobs if reasons[name] != RUNNING]
         spare += [n for n in joined & {*self._jobs} if now - self._needed_at[n] > IDLE_SECONDS]
         for name in list(dict.fromkeys(spare))[: max(0, len(self._jobs) - wanted)]:
@@ -75,8 +76,11 @@ class Batch:
         names = {job.job_id: name for name, job in self._jobs.items()}
         if (found := self._file.system.reasons(names) if names else {}) is None:
             return None
+        since = time.monotonic() - JOIN_SECONDS
+        late = {id for id, n in names.items() if n not in joined and self._needed_at[n] < since}
+        found = {id: why for id, why in found.items() if why != RUNNING or id not in late}
         for id in sorted(names.keys() - found.keys()):
-            del self._jobs[names[id]]
+            self._cancel(names[id])
             self._failures = 0 if names[id] in joined else self._failures + 1
             if (
                 self._failures
@@ -84,7 +88,7 @@ class Batch:
                 and (not joined or self._failures >= MOST_FAILURES)
             ):
                 raise InputError(
-                    f"Job {id} ended before its workers joined. {self._last_words(id)} Check "
+                    f"Job {id} gave no workers. {self._last_words(id)} Check "
                     f"{self._file.path}; the nodes need this Python, and to reach this machine."
                 )
         return {name: found[id] for id, name in names.items() if id in found}

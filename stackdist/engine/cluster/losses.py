@@ -10,6 +10,7 @@ NONE, POSSIBLE, CERTAIN = 0, 1, 2
 class Loss:
     blame: int
     reason: str
+    overran: bool = False  # whether memory may have run out
 
 
 LEFT = Loss(NONE, "its worker left.")
@@ -23,9 +24,9 @@ def reported(status: int, overran: str | None) -> Loss:
     'its worker died: it crashed (Segmentation fault).'
     """
     if overran:
-        return Loss(CERTAIN, f"its worker died: it ran out of memory, holding {overran}.")
+        return Loss(CERTAIN, f"its worker died: it ran out of memory, holding {overran}.", True)
     if status == -signal.SIGKILL:
-        return Loss(POSSIBLE, "its worker died: it was killed, perhaps for lack of memory.")
+        return Loss(POSSIBLE, "its worker died: it was killed, perhaps for lack of memory.", True)
     if -status in (0, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         return LEFT
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"

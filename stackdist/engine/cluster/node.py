@@ -12,6 +12,7 @@ import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -70,7 +71,7 @@ def node(
     with contextlib.ExitStack() as stack:
         stack.enter_context(our_settings())
         stack.enter_context(_spawning_cleanly())
-        scratch = stack.enter_context(TemporaryDirectory("", "stackdist-", folder, True))
+        scratch = stack.enter_context(_scratch(folder))
         options: dict[str, Any] = {
             "nthreads": 2,  # The second is for the schedule to squeeze a job in.
             "security": security,
@@ -144,6 +145,16 @@ async def _watch(nannies: Sequence[Minder], memory: int) -> None:
             largest = max(sizes, key=sizes.__getitem__)
             largest.overran = f"{decimal(sizes[largest])} of its machine's {decimal(memory)}"
             kill_worker(largest)
+
+
+def _scratch(folder: str | None) -> TemporaryDirectory:
+    try:
+        Path(folder or ".").mkdir(parents=True, exist_ok=True)
+        return TemporaryDirectory(prefix="stackdist-", dir=folder, ignore_cleanup_errors=True)
+    except OSError as error:
+        raise InputError(
+            f"Workers have nowhere to keep temporary files. {cause(error)} Name another folder."
+        ) from error
 
 
 def _own_bytes(process: psutil.Process) -> int:

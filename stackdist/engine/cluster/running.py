@@ -34,6 +34,9 @@ class Cluster:
         self._facts: dict[str, Facts] = {}  # of every worker that has passed, even if it has left
         self._ends: dict[str, losses.Loss] = {}
         self._stopped: set[str] = set()
+        self._dying: dict[str, float] = {}  # until when those may still be listed
+        self._refused: dict[str, str] = {}  # and why
+        self._most, self._lost_at = 0, 0.0
         self.require(Wanted())
 
     def require(self, wanted: Wanted) -> None:
@@ -63,16 +66,27 @@ class Cluster:
         """Whether it is no longer worth waiting for a different worker."""
         return bool(self._local_cores or self._batch) or self._waited_enough()
 
+    @property
+    def regathering(self) -> bool:
+        """Whether workers that have just gone may be about to come back."""
+        recent = time.monotonic() - self._lost_at < 2 * GATHERING_SECONDS
+        return recent and len(self._passed) < self._most
+
     def refresh(self) -> None:
         """Take in who has come and gone."""
         if time.monotonic() < self._poll_at:
             return
-        present = self.link.threads().keys() - self._stopped
+        listed, now = self.link.threads().keys(), time.monotonic()
+        # With a fixed port, a worker comes back at the same address.
+        self._dying = {w: until for w, until in self._dying.items() if w in listed and now < until}
+        present = listed - self._dying.keys()
         for worker in sorted(present - self._present):
             self._checking[worker] = check = self.link.send(worker, "preflight", *self._check)
             self.link.watch(check, partial(self._checked, worker, check))
         for worker in self._present - present:
             self._passed.pop(worker, None)
+            self._refused.pop(worker, None)
+            self._lost_at = now
             if worker in self._checking:
                 self._unchecked.add(worker)
                 self._checking.pop(worker).cancel()
@@ -106,6 +120,9 @@ class Cluster:
         if not (facts.ours or (anyones and facts.nanny)):
             return False
         self._stopped.add(worker)
+        self._present.discard(worker)
+        self._lost_at = time.monotonic()
+        self._dying[worker] = self._lost_at + GATHERING_SECONDS
         self._passed.pop(worker, None)
         self._regroup()
         self.link.later(
@@ -117,13 +134,13 @@ class Cluster:
         """What a task may keep to save reading it again: a quarter of its share of memory."""
         return self._facts[worker].memory // self._facts[worker].cores // 4
 
-    def supply(self, cores: int | None, busy: Callable[[], set[str]]) -> str:
-        """Ask a batch system for that many, or for all that it may give. Says what is queued."""
-        if self._batch is None or not self._batch.due:
-            return self._batch.remark if self._batch else ""
-        joined = {facts.pool for facts in self._facts.values()}
-        self._batch.adjust(cores, joined, {self._facts[worker].pool for worker in busy()})
-        return self._batch.remark
+    def supply(self, cores: float | None, busy: Callable[[], set[str]]) -> str:
+        """Ask a batch system for that many, or for all that it may give. Says what is amiss."""
+        if self._batch and self._batch.due:
+            joined = {facts.pool for facts in self._facts.values()}
+            self._batch.adjust(cores, joined, {self._facts[worker].pool for worker in busy()})
+        remarks = [f"a worker gets no work: it {why}" for why in self._refused.values()][:1]
+        return "; ".join(filter(None, [self._batch.remark if self._batch else "", *remarks]))
 
     def hear(self, event: tuple[float, Any]) -> None:
         worker, *how = event[1]
@@ -138,11 +155,15 @@ class Cluster:
         if isinstance(found, Exception):
             found = f"cannot run stackdist. {cause(found)} Install this version there."
         if isinstance(found, str):
-            if not self.pools:
+            if not self._open:
                 raise InputError(f"The worker at {worker} {found}")
+            self._refused[worker] = found
             self.notes[f"A worker that joined late was given no work. It {found}"] = None
             return
         self._facts[worker] = self._passed[worker] = found
+        self._stopped.discard(worker)
+        self._ends.pop(worker, None)
+        self._most = max(self._most, len(self._passed))
         self._first_passed = self._first_passed or time.monotonic()
         if found.relayed:
             relayed = f"Workers that cannot see {self.link.root} reach it through this process."

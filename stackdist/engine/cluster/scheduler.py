@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import Iterator
 
+import psutil
 from distributed import LocalCluster
 from distributed.security import Security
 from distributed.utils import get_ip_interface
@@ -20,7 +21,7 @@ def own_scheduler(
     """By default it listens under this machine's name. Dask would guess an address."""
     with our_settings(), contextlib.ExitStack() as stack:
         try:
-            host = get_ip_interface(interface) if interface else host or socket.gethostname()
+            host = get_ip_interface(interface) if interface else host or _own_address()
             with ctrl_c_held_back():
                 started = LocalCluster(
                     n_workers=0,
@@ -41,3 +42,11 @@ def own_scheduler(
                 "Name a host or a network interface of this machine that the workers can reach."
             ) from error
         yield started
+
+
+def _own_address() -> str:
+    """Debian gives a machine's name an address on loopback. Then its first other one serves."""
+    named, up = socket.gethostbyname(socket.gethostname()), psutil.net_if_stats()
+    cards = (card for name, card in psutil.net_if_addrs().items() if name in up and up[name].isup)
+    others = [each.address for card in cards for each in card if each.family == socket.AF_INET]
+    return next((each for each in [named, *others] if not each.startswith("127.")), named)

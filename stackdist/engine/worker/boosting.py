@@ -28,17 +28,17 @@ SILENCE_SECONDS = 300  # A frozen worker would block the others for half an hour
 @dataclass(frozen=True)
 class Begun:
     tracker: dict[str, Any]  # how to reach it
-    steps: list[Any]  # fitted
+    steps: streaming.Steps
 
 
 def begin(work: Work, threads: int, host: str, n_shares: int) -> Begun:
     """Start the tracker, through which the shares find each other. It would guess its `host`."""
     steps, _ = steps_and_head(unpack(work.orders[0].payload))
     with budget(threads, steps):
-        streaming.fit_steps(work, steps)
+        fitted = streaming.fit_steps(work, steps)
     tracker = RabitTracker(n_shares, host, sortby="task", timeout=SILENCE_SECONDS)
     tracker.start()
-    begun = Begun(tracker.worker_args(), steps)
+    begun = Begun(tracker.worker_args(), fitted)
     threading.Thread(target=_outlast, args=[tracker], daemon=True).start()
     return begun
 
@@ -52,7 +52,7 @@ def train(work: Work, threads: int, share: int, n_shares: int, begun: Begun) -> 
     joining = {"dmlc_task_id": f"{share:09}", "dmlc_timeout": SILENCE_SECONDS, **begun.tracker}
     with (
         TemporaryDirectory(prefix="stackdist-") as scratch,
-        budget(threads, begun.steps) as cost,
+        budget(threads, steps := list(begun.steps.fitted)) as cost,
         xgboost.config_context(verbosity=0),
         CommunicatorContext(**joining),
     ):
@@ -68,11 +68,16 @@ def train(work: Work, threads: int, share: int, n_shares: int, begun: Begun) -> 
         del booster  # It holds files in the scratch folder.
     model.set_params(n_jobs=threads)
     cost.cpu_seconds, cost.seconds = cost.cpu_seconds * n_shares, cost.seconds * n_shares
-    return None if share else Prepared(begun.steps, None, None, None, cost, model)
+    return None if share else Prepared(steps, None, None, None, cost, model)
 
 
 def _matrix(
-    work: Work, model: Any, steps: list[Any], blocks: list[np.ndarray], threads: int, scratch: str
+    work: Work,
+    model: Any,
+    steps: streaming.Steps,
+    blocks: list[np.ndarray],
+    threads: int,
+    scratch: str,
 ) -> xgboost.DMatrix:
     labels, weights = (target := work.target).gapless(), target.weights
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from stackdist.engine import ingredients
 from stackdist.store.entries import commit, find
 from stackdist.store.keys import column_digest, digest
@@ -31,4 +33,5 @@ def ingest(root: Root | None, reader: Reader, source: str, piece: Any) -> list[B
         entry = root and (find(root, digest(key)) or commit(root, key, {}, table=features))
         blanks = {name: int(blank(column).sum()) for name, column in features.items()}
         blocks.append(Block(entry.name if entry else "", len(features), witness, digests, blanks))
+    pa.default_memory_pool().release_unused()
     return blocks

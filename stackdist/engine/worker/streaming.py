@@ -1,10 +1,12 @@
 """Learning from a fold's training rows one block at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+import pandas as pd
+from sklearn.utils import _safe_indexing, check_random_state
 
 from stackdist.engine.worker import family
 from stackdist.engine.worker.weighting import weighted
@@ -13,13 +15,26 @@ from stackdist.engine.worker.work import Work
 SAMPLE_CELLS = 1 << 22  # that transformers learn from, where the rows come in several blocks
 
 
-def fit_steps(work: Work, steps: Sequence[Any]) -> None:
+@dataclass(frozen=True)
+class Steps:
+    """Fitted transformers, and what they gave for the rows that they learnt from.
+
+    That is not what `transform` would give: a row's own target is kept out of its mean targets.
+    """
+
+    fitted: Sequence[Any]
+    rows: np.ndarray
+    output: Any
+
+
+def fit_steps(work: Work, steps: Sequence[Any]) -> Steps:
     if not steps:
-        return
+        return Steps(steps, np.array([], int), None)
     if len(work.source.runs(np.sort(work.train))) > 1:
         width = work.source.take(work.train[:1], work.float32).shape[1]
         work = work.on_at_most(max(1000, SAMPLE_CELLS // width))
-    family.fit_steps(steps, work.source.take(work.train, work.float32), work.target)
+    X = work.source.take(work.train, work.float32)
+    return Steps(steps, work.train, family.fit_steps(steps, X, work.target))
 
 
 def places(work: Work, share: int = 0, n_shares: int = 1) -> list[np.ndarray]:
@@ -29,20 +44,27 @@ def places(work: Work, share: int = 0, n_shares: int = 1) -> list[np.ndarray]:
 
 
 def batches(
-    work: Work, steps: Sequence[Any], blocks: Sequence[np.ndarray]
+    work: Work, steps: Steps, blocks: Sequence[np.ndarray]
 ) -> Iterator[tuple[Any, np.ndarray]]:
+    """Transformed rows and their places. Those that the steps learnt from come last, together."""
+    sampled, known = pd.Index(steps.rows), []
     for block in blocks:
-        yield family.transform(steps, work.source.take(work.train[block], work.float32)), block
+        learnt = sampled.get_indexer(work.train[block]) >= 0
+        known.append(block[learnt])
+        if (rest := block[~learnt]).size:
+            X = work.source.take(work.train[rest], work.float32)
+            yield family.transform(steps.fitted, X), rest
+    if (block := np.concatenate(known)).size:
+        yield _safe_indexing(steps.output, sampled.get_indexer(work.train[block])), block
 
 
 def fit_incrementally(work: Work, steps: Sequence[Any], head: Any) -> None:
     """One pass of dask-ml's `Incremental`, in this task, as it would make over a Dask array."""
-    fit_steps(work, steps)
-    target, blocks = work.target, places(work)
+    fitted, target, blocks = fit_steps(work, steps), work.target, places(work)
     if head.shuffle_blocks:
         blocks = [blocks[n] for n in check_random_state(head.random_state).permutation(len(blocks))]
     labels = target.labels_for(head)
     classes = {} if target.classes is None else {"classes": np.unique(labels)}
-    for X, block in batches(work, steps, blocks):
+    for X, block in batches(work, fitted, blocks):
         weights = None if target.weights is None else target.weights[block]
         head.partial_fit(X, labels[block], **classes, **weighted(head, weights))

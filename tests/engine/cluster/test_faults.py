@@ -4,12 +4,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import psutil
 import pytest
+from distributed import LocalCluster
 from helpers import Probe, Timed, entries_of, flip, make_frame, notes
-from servers import kill_family, require, until
+from servers import free_port, kill_family, require, until
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
@@ -42,11 +44,16 @@ def test_members_that_crash_overrun_or_hang_are_named_and_the_rest_finish(stack,
     assert run.weights == {"sound": 1}
 
 
-def test_a_timeout_restarts_a_worker_of_the_users_own_cluster(stack, client):
-    run = stack([{"hangs": Member(Probe(fault="hang"), timeout=1), "sound": GaussianNB()}], cv=2)
+def test_a_timeout_restarts_a_worker_of_the_users_own_cluster_even_on_a_fixed_port(stack):
+    members = {"hangs": Member(Probe(fault="hang"), timeout=1), "sound": GaussianNB()}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_port": free_port()}
+    with (
+        mock.patch.dict(os.environ),
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as own,
+    ):
+        run = stack([members], client=own.scheduler_address)
     assert "timeout" in run.members[0].failure
     assert run.weights == {"sound": 1}
-    client.restart()  # Its other fold may not have been stopped yet.
 
 
 def test_lost_machines_are_no_fault_of_the_member(processes, meanwhile, stack, tmp_path):
