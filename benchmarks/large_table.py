@@ -43,7 +43,7 @@ def write(path, n_groups, rng):
 
 
 if __name__ == "__main__":
-    limit = float(sys.argv[1]) if sys.argv[1:] else 1.0
+    limit = float(sys.argv[1]) if sys.argv[1:] else 1.5
     n_groups = int(np.ceil(4e9 * limit / (8 * COLUMNS * GROUP_ROWS)))
     with (
         TemporaryDirectory() as scratch,
@@ -51,7 +51,7 @@ if __name__ == "__main__":
         contextlib.ExitStack() as stack,
     ):
         write("train.parquet", n_groups, rng := np.random.default_rng(0))
-        write("test.parquet", n_groups // 2, rng)
+        write("test.parquet", n_groups // 4, rng)
         first, last = recipe_path("large").read_text().rsplit("[[layer]]", 1)
         Path("recipe.toml").write_text(f"{first}{INCREMENTAL}[[layer]]{last}")
         scheduler = ["scheduler", "cluster.json", "--host", "127.0.0.1"]

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+_HASHED_ROWS = 1 << 17  # at a time, since pandas makes an object of each cell
+
 
 def digest(description: Any) -> str:
     """Of anything that JSON can hold. An entry's key is the digest of its ingredients."""
@@ -43,7 +45,8 @@ def column_digest(column: pd.Series) -> Any:
         return array_digest(column.to_numpy())
     # pandas hashes objects by their text, which would take 1 for "1".
     values = column.map(_spelt) if column.dtype == object else column
-    hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
+    parts = (values.iloc[at : at + _HASHED_ROWS] for at in range(0, len(values) or 1, _HASHED_ROWS))
+    hashes = np.concatenate([pd.util.hash_pandas_object(part, index=False) for part in parts])
     return [str(column.dtype), array_digest(hashes), array_digest(column.isna().to_numpy())]
 
 

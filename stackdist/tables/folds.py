@@ -100,7 +100,7 @@ class Folds:
         return Folds(places, np.arange(len(rows)))
 
     def _cut(self, rows: np.ndarray) -> Splits:
-        cut = ([np.sort(part[np.isin(part, rows)]) for part in split] for split in self.splits)
+        cut = ([_sorted(_among(part, rows)) for part in split] for split in self.splits)
         return tuple((train, valid) for train, valid in cut if len(train) and len(valid))
 
     def _afresh(self, rows: np.ndarray, dataset: Dataset, count: int, seed: int) -> Splits:
@@ -202,6 +202,11 @@ def _forwards(pairs: Iterable[tuple[Any, Any]], times: np.ndarray) -> list[tuple
     """A fold column's folds, less the training rows after each. Those among its own are refused."""
     pairs = [(train[times[train] <= times[valid].max()], valid) for train, valid in pairs]
     return [(train, valid) for train, valid in pairs if train.size]
+
+
+def _among(part: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Not copied if it is whole."""
+    return part if (kept := np.isin(part, rows)).all() else part[kept]
 
 
 def _sorted(rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """What every split must respect, at any depth: groups stay together, and time runs forwards."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -79,20 +81,27 @@ def splits_of(cv: Any, strata: np.ndarray, seed: int | None) -> Splits:
 
 
 def split_quietly(splitter: Any, *arguments: Any) -> list[tuple[Any, Any]]:
+    with _quietly():
+        return list(splitter.split(*arguments))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
     with warnings.catch_warnings():
         # A class with fewer rows than there are folds keeps them all, and is scored with the rest.
         warnings.filterwarnings(
             "ignore", "The least populated|The number of unique|The groups param"
         )
-        return list(splitter.split(*arguments))
+        yield
 
 
 def _stratified(strata: np.ndarray, count: int, seed: int | None) -> np.ndarray:
     kind = StratifiedKFold if count <= np.bincount(strata).max() < len(strata) else KFold
     splitter = kind(count, shuffle=seed is not None, random_state=seed)
     parts = np.empty(len(strata), np.intp)
-    for number, (_, valid) in enumerate(split_quietly(splitter, strata, strata)):
-        parts[valid] = number
+    with _quietly():  # In turn, since each comes with all its training rows.
+        for number, (_, valid) in enumerate(splitter.split(strata, strata)):
+            parts[valid] = number
     return parts
 
 
