@@ -4,6 +4,7 @@ Rows go from the store into XGBoost's bins block by block. Bins that memory cann
 """
 
 import contextlib
+import math
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -93,10 +94,15 @@ def _matrix(
     # Decided alike on every worker, whose kinds of matrix must agree. A bin takes up to two bytes.
     cells = sum(map(len, blocks)) * next(read([blocks[0][:1]]))["data"].shape[1]
     too_many = np.array([2 * cells > work.spare_bytes], np.int32)
-    on_disk = xgboost.collective.allreduce(too_many, xgboost.collective.Op.MAX).any()
-    batches = _Batches(lambda: read(blocks), f"{scratch}/bins" if on_disk else None)
-    matrix = xgboost.ExtMemQuantileDMatrix if on_disk else xgboost.QuantileDMatrix
-    return matrix(batches, max_bin=model.max_bin, **options)
+    options["max_bin"] = model.max_bin
+    if not xgboost.collective.allreduce(too_many, xgboost.collective.Op.MAX).any():
+        return xgboost.QuantileDMatrix(_Batches(lambda: read(blocks), None), **options)
+    # The bins' edges come from a sample: a sketch of all the rows takes megabytes for each column.
+    sample = list(read([block[:: math.ceil(cells / streaming.SAMPLE_CELLS)] for block in blocks]))
+    edges = xgboost.QuantileDMatrix(_Batches(lambda: iter(sample), None), **options)
+    sample.clear()
+    batches = _Batches(lambda: read(blocks), f"{scratch}/bins")
+    return xgboost.ExtMemQuantileDMatrix(batches, ref=edges, **options)
 
 
 class _Batches(xgboost.DataIter):
