@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import xgboost
+from scipy import sparse
 from xgboost.collective import CommunicatorContext
 from xgboost.tracker import RabitTracker
 
@@ -101,8 +102,29 @@ def _matrix(
     sample = list(read([block[:: math.ceil(cells / streaming.SAMPLE_CELLS)] for block in blocks]))
     edges = xgboost.QuantileDMatrix(_Batches(lambda: iter(sample), None), **options)
     sample.clear()
-    batches = _Batches(lambda: read(blocks), f"{scratch}/bins")
+    batches = _Batches(lambda: _pages(read(blocks), work.spare_bytes // 3), f"{scratch}/bins")
     return xgboost.ExtMemQuantileDMatrix(batches, ref=edges, **options)
+
+
+def _pages(batches: Iterator[dict[str, Any]], least_bytes: int) -> Iterator[dict[str, Any]]:
+    """Fewer and larger, since XGBoost keeps megabytes in memory for each one on disk."""
+    held: list[dict[str, Any]] = []
+    for batch in batches:
+        if sparse.issparse(batch["data"]):
+            yield batch
+            continue
+        held.append(batch)
+        if sum(each["data"].nbytes for each in held) >= least_bytes:
+            yield _emptied(held)
+    if held:
+        yield _emptied(held)
+
+
+def _emptied(held: list[dict[str, Any]]) -> dict[str, Any]:
+    names = [name for name, values in held[0].items() if values is not None]
+    joined = {name: np.concatenate([each[name] for each in held]) for name in names}
+    held.clear()
+    return joined
 
 
 class _Batches(xgboost.DataIter):
