@@ -19,9 +19,15 @@ def connected(where: Client | str | Path) -> Iterator[Client]:
         yield where
         return
     address, security = read_scheduler_file(where) if isinstance(where, Path) else (where, None)
+    client = Client.__new__(Client)
     try:
-        client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+        Client.__init__(
+            client, address, security=security, timeout=CONNECT_SECONDS, set_as_default=False
+        )
     except (OSError, TypeError, ValueError) as error:
+        # Left to the collector, it may be closed under a lock that closing needs, and hang.
+        with contextlib.suppress(Exception):
+            client.close()
         raise InputError(
             f"No Dask scheduler answers at {address}. {cause(error.__cause__ or error)} Check the "
             "address, and that it is running. One that stackdist started lets in only those who "

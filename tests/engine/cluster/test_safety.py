@@ -1,3 +1,4 @@
+import gc
 import os
 import stat
 import subprocess
@@ -32,6 +33,7 @@ def test_a_local_cluster_is_private_and_leaves_nothing_behind():
         for target, security in [(address, stranger), (address.replace("tls", "tcp"), None)]:
             with pytest.raises(OSError):
                 Client(target, security=security, timeout=1, set_as_default=False)
+            gc.collect()  # That client, which could otherwise be closed inside another's lock.
         nannies = own.run(lambda dask_worker: dask_worker.nanny)
         assert all(each.startswith("tls://") for each in [*nannies, *nannies.values()])
         pages = own.run(lambda dask_worker: dask_worker.http_server.port).values()
