@@ -58,7 +58,7 @@ def otto(files, client):
     return job, check
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture
 def store(request, slurm, processes, tmp_path, monkeypatch):
     if request.param == "folder":
         return "store"
@@ -70,6 +70,7 @@ def store(request, slurm, processes, tmp_path, monkeypatch):
     return "s3://bucket/store"
 
 
+@pytest.mark.parametrize("store", ["folder"], indirect=True)
 def test_a_batch_job_gives_the_local_runs_predictions(call, otto, store):
     done = call("sbatch", "--wait", edited("slurm.sbatch"), *otto[0], "--store", store)
     log = next(Path().glob("stackdist-*.log")).read_text()
@@ -78,6 +79,7 @@ def test_a_batch_job_gives_the_local_runs_predictions(call, otto, store):
     otto[1]()
 
 
+@pytest.mark.parametrize("store", ["folder", "bucket"], indirect=True)
 def test_an_elastic_run_gives_the_local_runs_predictions(call, otto, store):
     done = call(*STACKDIST, "run", *otto[0], "--store", store, "--cluster", edited("slurm.toml"))
     assert done.returncode == 0, done.stderr

@@ -22,7 +22,7 @@ from xgboost import XGBRegressor
 from stackdist import Dataset, InputError, Member
 from stackdist.blend import Calibrated
 from stackdist.models import PairwiseSVC
-from stackdist.store.entries import Entry
+from stackdist.store.store import Store
 
 ROWS = np.arange(240)
 
@@ -69,7 +69,7 @@ def test_no_fit_sees_a_later_day_than_it_predicts(stack, real_data, tmp_path, ne
 def models(run, tmp_path, name):
     (record,) = (tmp_path / "store/runs").glob(f"{run.name}.json")
     member = next(m for m in pd.read_json(record, typ="series")["members"] if m["name"] == name)
-    return {f: Entry(tmp_path / "store/entries" / e, "").model() for f, e in member["fits"].items()}
+    return {f: Store(tmp_path / "store").entry(e).model() for f, e in member["fits"].items()}
 
 
 def noting_folds(kind, folder):
