@@ -39,7 +39,8 @@ def needs_of(name: str, member: Member) -> Needs:
 
 
 def check_positive(name: str, option: str, value: Any, kind: type = Real) -> None:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, kind) or value <= 0):  # type: ignore[operator]
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if value is not None and not (is_number and value > 0):
         number = "whole number" if kind is Integral else "number"
         raise InputError(f"Member {name!r} has {option}={value!r}. Give a {number} above zero.")
 

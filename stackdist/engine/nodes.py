@@ -61,7 +61,6 @@ class Node:
     given: Given | None = None  # If so, the rest does not apply.
     inputs: Inputs = field(default_factory=Inputs)
     view: View = field(default_factory=View)
-    n_features: int = 0  # that it reads of the table
     refit: bool | None = None
     description: dict[str, Any] = field(default_factory=dict)  # its part of every fit's key
     payload: bytes = b""
@@ -186,7 +185,6 @@ def fitted_node(
         layer,
         inputs=inputs,
         view=view,
-        n_features=n_features,
         refit=refit,
         description={
             **described,

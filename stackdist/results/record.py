@@ -21,7 +21,6 @@ from stackdist.results.run import MemberResult, wish_of
 from stackdist.store.entries import Entry
 from stackdist.store.keys import frame_digest
 from stackdist.tables.decisions import Decision
-from stackdist.tables.large import Large
 from stackdist.tables.schema import Schema
 
 
@@ -54,7 +53,7 @@ def run_record(
         "blocks": {
             rows.entry.name: [name for name, _ in rows.features.blocks]
             for rows in (data.main.train, data.main.test)
-            if rows and isinstance(rows.features, Large)
+            if rows and rows.is_large
         },
         "joined": {
             table: side for origin in origins for table, side in origin.get("joined", {}).items()

@@ -87,7 +87,7 @@ def test_a_member_that_needs_a_gpu_runs_only_where_there_is_one(stack, client, t
 @pytest.mark.parametrize(
     "bad",
     [{"threads": 0}, {"threads": 1.5}, {"memory": 8}, {"memory": "lots"}, {"timeout": -1},
-     {"gpu": "yes"}, {"subsample": 0.5}],
+     {"gpu": "yes"}, {"subsample": 0.5}, {"max_seconds": float("nan")}],
 )  # fmt: skip
 def test_bad_needs_are_refused(stack, bad):
     with pytest.raises(InputError, match=next(iter(bad))):
