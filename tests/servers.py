@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+DEPLOY = Path(__file__).resolve().parents[1] / "deploy"
 STACKDIST = [sys.executable, "-m", "stackdist"]
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": secrets.token_hex(12)}
 
@@ -37,6 +38,16 @@ def until(condition, seconds=60):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as ours:
         return ours.getsockname()[1]
+
+
+def deployed(name, **changes):
+    """Copy one of the shipped files here, edited for the Slurm of `Processes`."""
+    text = (DEPLOY / name).read_text().replace("ACCOUNT", "ours")
+    small = {"PARTITION": "main", "jobs = 8": "jobs = 2", "cores = 16": "cores = 1", "48GB": "2GB"}
+    for old, new in (small | changes).items():
+        text = text.replace(old, new)
+    Path(name).write_text(text)
+    return name
 
 
 def kill_family(process):

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from servers import require
+from servers import DEPLOY, require
 from sklearn.naive_bayes import GaussianNB
 
 from stackdist import InputError, Member
 from stackdist.cli.arguments import parser
 from stackdist.engine.cluster.batch_file import read_batch_file
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
 PBS = {
     "qsub": 'cp "$1" job.sh; setsid bash job.sh >/dev/null 2>&1 & echo $!.server',
     "qstat": 'echo "Job id Name User Time Use S Queue"; echo "$1.server stackdist me 0 R q"',

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import entries_of, notes
-from servers import S3_KEYS, STACKDIST, Processes, require, until
+from servers import S3_KEYS, STACKDIST, Processes, deployed, require, until
 
 from stackdist.cli import main
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
 SLOW = '[[layer]]\nm = {{ class = "helpers.Timed", params = {{ folder = "{}", pause = 1.0 }} }}'
 
 
@@ -34,15 +33,6 @@ def call(slurm, processes, monkeypatch):
     yield call
     until(lambda: not call("squeue", "-h").stdout)  # No job is left behind,
     assert not list(Path().glob(".stackdist-*"))  # and no key.
-
-
-def edited(name, **changes):
-    text = (DEPLOY / name).read_text().replace("ACCOUNT", "ours")
-    small = {"PARTITION": "main", "jobs = 8": "jobs = 2", "cores = 16": "cores = 1", "48GB": "2GB"}
-    for old, new in (small | changes).items():
-        text = text.replace(old, new)
-    Path(name).write_text(text)
-    return name
 
 
 @pytest.fixture
@@ -72,7 +62,7 @@ def store(request, slurm, processes, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("store", ["folder"], indirect=True)
 def test_a_batch_job_gives_the_local_runs_predictions(call, otto, store):
-    done = call("sbatch", "--wait", edited("slurm.sbatch"), *otto[0], "--store", store)
+    done = call("sbatch", "--wait", deployed("slurm.sbatch"), *otto[0], "--store", store)
     log = next(Path().glob("stackdist-*.log")).read_text()
     assert (done.returncode, log.count("1 workers have joined")) == (0, 2), log
     assert S3_KEYS["AWS_SECRET_ACCESS_KEY"] not in log
@@ -81,14 +71,14 @@ def test_a_batch_job_gives_the_local_runs_predictions(call, otto, store):
 
 @pytest.mark.parametrize("store", ["folder", "bucket"], indirect=True)
 def test_an_elastic_run_gives_the_local_runs_predictions(call, otto, store):
-    done = call(*STACKDIST, "run", *otto[0], "--store", store, "--cluster", edited("slurm.toml"))
+    done = call(*STACKDIST, "run", *otto[0], "--store", store, "--cluster", deployed("slurm.toml"))
     assert done.returncode == 0, done.stderr
     otto[1]()
 
 
 def test_a_batch_job_requeues_itself_and_resumes(call, files, tmp_path):
     Path("slow.toml").write_text(SLOW.format(tmp_path / "m"))
-    job = [edited("slurm.sbatch"), *files, "--recipe", "slow.toml", "--folds", "12", "--json"]
+    job = [deployed("slurm.sbatch"), *files, "--recipe", "slow.toml", "--folds", "12", "--json"]
     id = call("sbatch", "--parsable", *job).stdout.strip()
     until(lambda: len(entries_of("stackdist.stack", "fit")) >= 2)
     call("scancel", "--batch", "--signal=USR1", id)  # As Slurm does near the wall time.
@@ -100,7 +90,7 @@ def test_a_batch_job_requeues_itself_and_resumes(call, files, tmp_path):
 
 def test_a_job_that_ends_is_replaced(call, slurm, processes, files, tmp_path):
     Path("slow.toml").write_text(SLOW.format(tmp_path / "m"))
-    cluster = ["--cluster", edited("slurm.toml", **{"jobs = 8": "jobs = 1"}), "--folds", "3"]
+    cluster = ["--cluster", deployed("slurm.toml", **{"jobs = 8": "jobs = 1"}), "--folds", "3"]
     run = processes.start(*slurm, *STACKDIST, "run", *files, "--recipe", "slow.toml", *cluster)
     until(lambda: notes("m-began"))
     call("scancel", "--me")
@@ -109,7 +99,7 @@ def test_a_job_that_ends_is_replaced(call, slurm, processes, files, tmp_path):
 
 
 def test_the_queue_is_shown_and_left_when_the_run_is_ended(call, slurm, processes, files):
-    words = [*STACKDIST, "run", *files, "--cluster", edited("slurm.toml", PARTITION="closed")]
+    words = [*STACKDIST, "run", *files, "--cluster", deployed("slurm.toml", PARTITION="closed")]
     run = processes.start(*slurm, *words, "--recipe", "fast", stderr=subprocess.PIPE, text=True)
     assert any("2 of 2 jobs in the queue (PartitionDown)" in line for line in run.stderr)
     run.terminate()
@@ -127,6 +117,6 @@ def test_the_queue_is_shown_and_left_when_the_run_is_ended(call, slurm, processe
     ],
 )
 def test_a_job_that_is_refused_or_never_joins_is_reported(call, files, changes, message):
-    cluster = edited("slurm.toml", **changes)
+    cluster = deployed("slurm.toml", **changes)
     done = call(*STACKDIST, "run", *files, "--recipe", "fast", "--cluster", cluster)
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr

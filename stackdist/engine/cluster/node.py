@@ -136,12 +136,12 @@ async def _watch(nannies: Sequence[Minder], memory: int) -> None:
         for nanny in nannies:
             with contextlib.suppress(psutil.Error):
                 if nanny.at_work and nanny.pid and not nanny.overran:
-                    sizes[nanny] = _own_bytes(process := psutil.Process(nanny.pid))
+                    sizes[nanny] = own_bytes(process := psutil.Process(nanny.pid))
                     stopped = process.status() == psutil.STATUS_STOPPED
                     nanny.frozen = stopped * (nanny.frozen + WATCH_SECONDS)
                     if nanny.frozen > FROZEN_SECONDS:
                         kill_worker(nanny)
-        if sizes and sum(sizes.values()) + _own_bytes(psutil.Process()) > FULL * memory:
+        if sizes and sum(sizes.values()) + own_bytes(psutil.Process()) > FULL * memory:
             largest = max(sizes, key=sizes.__getitem__)
             largest.overran = f"{decimal(sizes[largest])} of its machine's {decimal(memory)}"
             kill_worker(largest)
@@ -157,7 +157,7 @@ def _scratch(folder: str | None) -> TemporaryDirectory:
         ) from error
 
 
-def _own_bytes(process: psutil.Process) -> int:
+def own_bytes(process: psutil.Process) -> int:
     """Less the libraries and files that it maps, which the system can drop."""
     used = process.memory_info()
     return used.rss - getattr(used, "shared", 0)

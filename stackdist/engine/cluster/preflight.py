@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import psutil
 from distributed import get_worker
+from rich.filesize import decimal
 
-from stackdist.engine.cluster.node import POOL
+from stackdist.engine.cluster.node import FULL, POOL, own_bytes
 from stackdist.engine.cluster.relay import reach
 from stackdist.engine.cluster.resources import has_gpu, usable_memory
 from stackdist.errors import cause
@@ -57,6 +59,12 @@ def check(root: Root, wanted: Wanted) -> Facts | str:
     worker, ours = get_worker(), POOL in os.environ
     memory = worker.memory_manager.memory_limit or usable_memory()
     pool = json.loads(os.environ[POOL]) if ours else (worker.address, worker.state.nthreads, memory)
+    if ours and (held := own_bytes(psutil.Process())) > FULL * pool[2]:
+        # Or it could pass before it is killed, and the first fit would get the blame.
+        return (
+            f"ran out of memory as it loaded the members, holding {decimal(held)} of its machine's "
+            f"{decimal(pool[2])}. Give it more."
+        )
     gpu = bool(worker.state.total_resources.get("GPU")) or has_gpu()
     return Facts(pool[0], pool[1], pool[2], gpu, ours, bool(worker.nanny), root.visit in STAND_INS)
 
