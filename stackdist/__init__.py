@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from stackdist.engine.members import Member
     from stackdist.errors import InputError, StackError
     from stackdist.estimators import StackingClassifier, StackingRegressor
+    from stackdist.report.report import Report
     from stackdist.results.run import Run
     from stackdist.stack import fit_stack, load, plan_stack
     from stackdist.tables.dataset import Dataset
@@ -18,6 +19,7 @@ __all__ = [
     "Folds",
     "InputError",
     "Member",
+    "Report",
     "Run",
     "StackError",
     "StackingClassifier",
@@ -32,6 +34,7 @@ _HOMES = {
     "Folds": "tables.folds",
     "InputError": "errors",
     "Member": "engine.members",
+    "Report": "report.report",
     "Run": "results.run",
     "StackError": "errors",
     "StackingClassifier": "estimators",

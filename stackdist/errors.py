@@ -1,4 +1,4 @@
-"""The errors that users see, and the phrases that their messages share."""
+"""The errors and doubts that users see, and the phrases that their messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class StackError(RuntimeError):
     """The stack could not be finished. Every fit that did finish is in the store."""
+
+
+class Doubt(str):
+    """A note that gives a reason to distrust a score."""
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:

@@ -1,5 +1,6 @@
-"""Progress on standard error: a live bar on a terminal, and plain lines anywhere else."""
+"""Progress: a live bar in a notebook or on a terminal, and else plain lines on standard error."""
 
+import html
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from stackdist.engine.status import Status
 
 LINE_SECONDS = 2  # between plain lines, at the least
 QUIET_SECONDS = 60  # and at the most
+NO_MATHS = "mathjax_ignore tex2jax_ignore"  # or Jupyter takes text between dollars for a formula
 
 
 def summary(status: Status) -> str:
@@ -23,7 +25,9 @@ def summary(status: Status) -> str:
     counts = f"{status.done} done"
     if status.unit == "fits":
         counts += f", {status.reused} reused, {status.running} running"
-    if not status.cores:
+    if status.done + status.reused == status.total and not status.running:
+        left = ""
+    elif not status.cores:
         left = "waiting for workers"
     elif status.seconds_left is None:
         left = "time left not known yet"
@@ -37,6 +41,8 @@ def summary(status: Status) -> str:
 def display(shown: bool) -> Iterator[Callable[[Status], None]]:
     if not shown:
         yield lambda status: None
+    elif Console().is_jupyter:
+        yield _Cell()
     elif sys.stderr.isatty():
         columns = BarColumn(20), TextColumn("{task.description}", markup=False)
         with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
@@ -46,6 +52,25 @@ def display(shown: bool) -> Iterator[Callable[[Status], None]]:
             )
     else:
         yield _Lines()
+
+
+class _Cell:
+    """One output that is replaced, which needs no widgets. Its last state stays."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self._shown = "starting workers"
+        self._output = display({"text/plain": self._shown}, raw=True, display_id=True)
+
+    def __call__(self, status: Status) -> None:
+        if (text := summary(status)) != self._shown:
+            bar = (
+                f'<progress value="{status.done + status.reused}" max="{status.total}"></progress>'
+            )
+            page = f'<div class="{NO_MATHS}">{bar} {html.escape(text)}</div>'
+            self._output.update({"text/plain": text, "text/html": page}, raw=True)
+            self._shown = text
 
 
 class _Lines:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from stackdist.engine.pace import Deadline
 from stackdist.engine.plan import Plan
+from stackdist.engine.status import Status
+from stackdist.engine.timeline import Timeline
 from stackdist.errors import InputError, StackError, cause
 from stackdist.progress import display
 from stackdist.store.keys import digest
@@ -48,6 +50,8 @@ class Runner(ExitStack):
         self._nested = nested  # If so, more plans follow the first.
         self._cluster: Cluster | None = None
         self._checked = False
+        self.timeline = Timeline()
+        self.watcher: Callable[[], None] = lambda: None  # called again and again while jobs run
 
     @property
     def notes(self) -> list[str]:
@@ -70,8 +74,13 @@ class Runner(ExitStack):
             # A run with nothing to do never pays for importing Dask.
             from stackdist.engine.dispatch import Dispatcher
 
-            with display(self._progress) as report:
-                Dispatcher(plan, self._ready_for(plan), report, deadline).run()
+            with display(self._progress) as show:
+
+                def report(status: Status) -> None:
+                    show(status)
+                    self.watcher()
+
+                Dispatcher(plan, self._ready_for(plan), report, self.timeline, deadline).run()
         if plan.stack.skipped:
             raise OutOfTime(
                 f"{what} could not be finished within the time limit. Finished fits are kept: "

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -16,9 +17,10 @@ from stackdist.engine.members import Layers
 from stackdist.engine.nested import Outer, check_nesting, outer_plans
 from stackdist.engine.pace import Deadline
 from stackdist.engine.plan import Plan
-from stackdist.errors import InputError, suggestion
+from stackdist.errors import Doubt, InputError, suggestion
 from stackdist.results.conclusion import conclude
 from stackdist.results.fitted import FittedStack
+from stackdist.results.journal import journal
 from stackdist.results.run import Run
 from stackdist.runner import OutOfTime, Runner, Where, breakdowns
 from stackdist.store.gc import KEEP_MODELS, drop_models
@@ -76,7 +78,7 @@ def fit_stack(
     where = Where(workers, client, cluster)
     _check_options(keep_models, time_limit)
     deadline = None if time_limit is None else time.monotonic() + time_limit
-    with Store(store).in_use() as opened, breakdowns():
+    with Store(store).in_use() as opened, breakdowns(), ExitStack() as recording:
         with Runner(opened.root, where, progress, nested) as runner:
             options = cv, metric, seed, nested, runner.map
             plan, notes = _plan(layers, opened, dataset, test, *options)
@@ -85,6 +87,7 @@ def fit_stack(
             register(plan.data.imports, plan.data)
             opened.fitting = True
             runner.say(*notes)
+            recording.enter_context(journal(plan, runner, notes))
             n_outer = len(plan.data.folds()) if nested else 0
             runner.finish(plan, "The stack", _share(deadline, 1 + n_outer))
             try:
@@ -92,7 +95,7 @@ def fit_stack(
             except OutOfTime:
                 outers = []
                 notes.append("There was no time for nested scores. A longer limit gives them.")
-        run, record = conclude(plan, outers, notes + runner.notes)
+        run, record = conclude(plan, outers, runner.timeline, notes + runner.notes)
     try:
         if keep_models != "all":
             drop_models(opened, record, keep_models)
@@ -207,4 +210,4 @@ def _plan(
     data.metric.check(dataset.y, rows, dataset.weights is not None, data.width, what)
     if nested:
         check_nesting(plan)
-    return plan, [*notes, *leaks.doubts(dataset, data.folds())]
+    return plan, [*notes, *map(Doubt, leaks.doubts(dataset, data.folds()))]

@@ -14,7 +14,8 @@ from stackdist.errors import InputError, StackError
 
 _COMMANDS = {
     **{name: f"commands.{name}" for name in ("demo", "run", "plan", "predict", "recipe")},
-    **{"import": "library.import_", "export": "library.export", "gc": "library.gc"},
+    **{name: f"library.{name}" for name in ("report", "export", "gc")},
+    "import": "library.import_",
     **{name: f"serving.{name}" for name in ("scheduler", "worker")},
 }
 

@@ -1,6 +1,11 @@
 """The command line's grammar. It imports nothing heavy."""
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import (
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    RawDescriptionHelpFormatter,
+)
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +15,56 @@ _RECIPES = "fast, balanced (default), best, large, otto-classic, three-layer"
 _SEP = "the separator, where it is not found by itself: any text, or `whitespace`"
 _INTERFACE = "the network interface to listen on, such as ib0"
 _KEEP_MODELS: dict[str, Any] = {"choices": ("none", "used", "all"), "default": "all"}
+_FIRST_STEPS = """examples:
+  stackdist demo
+  stackdist run train.csv --target y --test test.csv --out submission.csv
+  stackdist report stackdist.stack --out report.html
+
+To resume, or after adding a model, run the same command again: nothing is computed twice.
+`stackdist COMMAND --help` has more."""
+_EXAMPLES = {
+    "demo": ["--workers 2"],
+    "run": [
+        "train.csv --target y --test test.csv --like sample.csv --metric auc",
+        "train.csv --target y --group patient --recipe best --time-limit 600",
+        "train.csv --target y --recipe mine.toml --cluster slurm.toml",
+    ],
+    "plan": ["train.csv --target y --recipe mine.toml"],
+    "report": ["stackdist.stack --out report.html"],
+    "predict": ["stackdist.stack new.csv --out predictions.csv"],
+    "recipe": ["fast > mine.toml"],
+    "import": ["stackdist.stack net.oof.csv --test net.test.csv"],
+    "export": ["stackdist.stack --out shared --format parquet"],
+    "gc": ["stackdist.stack --keep-last 3 --delete"],
+    "scheduler": ["cluster.json --interface ib0"],
+    "worker": ["cluster.json --nthreads 16 --memory-limit 64GB"],
+}
 
 
 def parser() -> ArgumentParser:
-    top = ArgumentParser(prog="stackdist", description="Model stacking for tabular data.")
+    style: dict[str, Any] = {"formatter_class": RawDescriptionHelpFormatter, "allow_abbrev": False}
+    top = ArgumentParser(
+        "stackdist", description="Model stacking for tabular data.", epilog=_FIRST_STEPS, **style
+    )
     top.add_argument("--version", action="version", version=f"stackdist {__version__}")
-    commands = top.add_subparsers(dest="command", required=True)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, parts in [
         ("demo", "run a whole job on scikit-learn's digits, in ./stackdist-demo", [_execution]),
         ("run", "fit a stack and write a submission; run it again to resume", [_job, _execution]),
         ("plan", "say what is stored, what `run` would fit, and why", [_job, _execution]),
+        ("report", "write a run's HTML report, and say what to try next", [_store, _report]),
         ("predict", "put new rows through a finished stack", [_store, _predict]),
         ("recipe", "print a built-in recipe, to copy and edit", [_recipe]),
         ("import", "add prediction files to a store, for `stored` members", [_store, _import]),
         ("export", "write a run's predictions, with ids and folds", [_store, _export]),
         ("gc", "list what no run or import uses; with --delete, delete it", [_store, _gc]),
-        (
-            "scheduler",
-            "start a scheduler with a key of its own, for --scheduler-file",
-            [_scheduler],
-        ),
+        ("scheduler", "start a scheduler with its own key, for --scheduler-file", [_scheduler]),
         ("worker", "give this machine's cores to such a scheduler", [_worker]),
     ]:
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        epilog = "\n  ".join(["examples:", *(f"stackdist {name} {e}" for e in _EXAMPLES[name])])
+        command = commands.add_parser(
+            name, help=summary, description=summary, epilog=epilog, **style
+        )
         for part in parts:
             part(command)
         if name not in ("scheduler", "worker"):
@@ -120,6 +152,12 @@ def _store(command: ArgumentParser) -> None:
 
 def _recipe(command: ArgumentParser) -> None:
     command.add_argument("name", metavar="NAME", help=_RECIPES)
+
+
+def _report(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--out", type=_path, metavar="FILE", help="the page (default: named after the run)")
+    add("--run", metavar="NAME", help="which run (default: the latest, finished or not)")
 
 
 def _predict(command: ArgumentParser) -> None:

@@ -17,7 +17,7 @@ from stackdist.cli.demo import write_digits
 from stackdist.cli.inputs import read_inputs
 from stackdist.errors import StackError, cause
 from stackdist.recipes.load import recipe_path
-from stackdist.stack import fit_stack, load, plan_stack
+from stackdist.stack import DEFAULT_STORE, fit_stack, load, plan_stack
 from stackdist.tables.decisions import Decision
 from stackdist.tables.submission import Form, check_destination
 
@@ -36,7 +36,11 @@ def run(args: Namespace) -> None:
     if inputs.form:
         path = _write(inputs.form, result.test_predictions(), result.decision, args.out)
     if not args.json:
-        print(text.leaderboard(result), text.written(inputs.form, path), sep="\n")
+        print(
+            text.leaderboard(result, str(args.store or DEFAULT_STORE)),
+            text.written(inputs.form, path),
+            sep="\n",
+        )
         return
     fields = ["name", "task", "metric", "greater_is_better", "score", "nested"]
     fields += ["cross_fitted_score", "gain", "gain_error", "fits_run", "fits_reused"]

@@ -1,20 +1,28 @@
 """Results as plain text. Names pass through untouched by any markup."""
 
+import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
 from rich.filesize import decimal
 
 from stackdist.cli.inputs import Inputs
 from stackdist.engine.explain import Step
 from stackdist.errors import listing
+from stackdist.report.verdict import figure, spoken
 from stackdist.results.run import MemberResult, Run
 from stackdist.store.gc import Garbage
 from stackdist.tables.large import Large
 from stackdist.tables.submission import Form
 
+if TYPE_CHECKING:
+    from stackdist.report.report import Report
+
 MOST_WEIGHTS = 20  # rows of a table
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def description(inputs: Inputs) -> str:
@@ -42,36 +50,28 @@ def written(form: Form | None, path: Path | None) -> str:
     )
 
 
-def leaderboard(run: Run) -> str:
+def leaderboard(run: Run, store: str) -> str:
     finished = [member for member in run.members if member.score is not None]
     sign = -1 if run.greater_is_better else 1
     finished.sort(key=lambda member: (member.layer, sign * (member.score or 0)))
     tested = any(member.test_score is not None for member in finished)
-    rows = [["member", "layer", _spoken(run.metric), "fold spread", "CPU s", *["on test"] * tested]]
+    rows = [["member", "layer", spoken(run.metric), "fold spread", "CPU s", *["on test"] * tested]]
     for m in finished:
-        figures = [_figure(m.score), _figure(m.spread), f"{m.cpu_seconds:.1f}"]
-        rows.append([m.name, str(m.layer), *figures, *[_figure(m.test_score)] * tested])
+        figures = [figure(m.score), figure(m.spread), f"{m.cpu_seconds:.1f}"]
+        rows.append([m.name, str(m.layer), *figures, *[figure(m.test_score)] * tested])
     for m in run.members:  # Those that give features have a cost, and no score.
         if m.score is None and not (m.failure or m.skipped):
             rows.append([m.name, str(m.layer), "-", "-", f"{m.cpu_seconds:.1f}", *["-"] * tested])
     lines = [*_aligned(rows), ""]
     lines += [line for m in run.members if m.weights for line in _weights(run, m.name)]
-    lines += [_verdict(run), *_thresholds(run)]
-    if run.nested:
-        lines.append(
-            f"Scores are nested. Cross-fitted, the stack has {_figure(run.cross_fitted_score)}."
-        )
-    elif run.members[-1].layer > 1:
-        lines.append(
-            "The stack's score is cross-fitted, and slightly optimistic: its layers share their "
-            "folds. --nested removes that."
-        )
+    lines += filter(None, [str(run.verdict), *_thresholds(run), run.verdict.caveat])
     lines += [remark for member in run.members for remark in _remarks(member)]
     for reason in dict.fromkeys(member.skipped for member in run.members if member.skipped):
         names = [member.name for member in run.members if member.skipped == reason]
         lines.append(f"The time limit left out {listing(names, 9)}: {reason}.")
     lines += [*run.notes, f"{run.fits_run} fits run, {run.fits_reused} reused."]
-    return "\n".join([*lines, f"The store holds {decimal(run.store_bytes)}."])
+    more = f"For what to try next: stackdist report {shlex.quote(store)}"
+    return printable("\n".join([*lines, f"The store holds {decimal(run.store_bytes)}. {more}"]))
 
 
 def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Sequence[str]) -> str:
@@ -84,11 +84,16 @@ def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Seque
     return "\n".join([*lines, "", *notes, f"{fits_stored} fits stored, {fits_to_run} to run."])
 
 
+def report(found: "Report", path: Path) -> str:
+    steps = [f"{number}. {step}" for number, step in enumerate(found.next_steps, 1)]
+    return printable("\n".join([found.verdict, *found.alerts, "", *steps, "", f"Wrote {path}."]))
+
+
 def imports(metric: str, members: Sequence[Mapping[str, Any]], notes: Sequence[str]) -> str:
     folds = {"same": "ours", "other": "NOT ours", "unknown": "not given"}
-    rows = [[each["name"], _figure(each["score"]), folds[each["folds"]]] for each in members]
+    rows = [[each["name"], figure(each["score"]), folds[each["folds"]]] for each in members]
     hint = 'A recipe takes them in with a member such as: team = { stored = "*" }'
-    return "\n".join([*_aligned([["imported", _spoken(metric), "folds"], *rows]), "", *notes, hint])
+    return "\n".join([*_aligned([["imported", spoken(metric), "folds"], *rows]), "", *notes, hint])
 
 
 def garbage(found: Garbage, deleted: bool, store_bytes: int) -> str:
@@ -112,23 +117,6 @@ def _weights(run: Run, name: str) -> list[str]:
     return [*_aligned(rows), *([f"  and {rest:,} with less"] if rest else []), ""]
 
 
-def _verdict(run: Run) -> str:
-    best, gain, error = run.best_member, run.gain, run.gain_error
-    score = f"Stack: {_spoken(run.metric)} {_figure(run.score)}"
-    if best is None or gain is None:
-        return f"{score}."
-    change = f"a gain of {_figure(gain)} over" if gain >= 0 else f"{_figure(-gain)} WORSE than"
-    chance = error is None or abs(gain) <= 2 * error
-    verdict = f"{score}, {change} its best member, {best.name} (paired standard error "
-    verdict += f"{_figure(error)}{', so that may be chance' * chance})."
-    if gain < 0 and not chance and best.name not in (run.weights or ()):
-        verdict += (
-            f' {best.name} wins: end the recipe with a ModelWeights whose inputs are ["*"], and '
-            "it gets the weight."
-        )
-    return verdict
-
-
 def _thresholds(run: Run) -> list[str]:
     honest = "Each fold is scored under what the others chose."
     if cuts := run.decision.cuts:
@@ -137,28 +125,28 @@ def _thresholds(run: Run) -> list[str]:
     return [f"Labels favour the rare classes. {honest}"] if run.decision.factors else []
 
 
-def _spoken(metric: str) -> str:
-    return metric.replace("log_loss", "log loss")
-
-
-def _figure(value: float | None) -> str:
-    """
-    >>> [_figure(each) for each in (0.46774, 28113.26, 3.2e-6, None)]
-    ['0.4677', '28113.3', '3.2e-06', '-']
-    """
-    if value is None:
-        return "-"
-    if 0 < abs(value) < 5e-5:
-        return f"{value:.3g}"
-    return f"{value:.4f}" if abs(value) < 1000 else f"{value:.1f}"
-
-
 def _remarks(member: MemberResult) -> list[str]:
     if member.failure:
         return [f"The stack went on without {member.name!r}, which failed on {member.failure}"]
     return [f"{member.name!r} warned: {warning}" for warning in member.warnings[:3]]
 
 
+def printable(text: str) -> str:
+    r"""A name must not move the cursor, recolour the terminal or turn the line round.
+
+    >>> print(printable("a\x1b[2Jb\nç"))
+    a\x1b[2Jb
+    ç
+    """
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
+    """By their width on a terminal, where some scripts take two cells a letter."""
+    rows = [[printable(cell).replace("\n", r"\n") for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for name, *rest in rows:
+        gaps = [" " * (width - cell_len(c)) for c, width in zip([name, *rest], widths, strict=True)]
+        lines.append("  ".join([name + gaps[0], *map(str.__add__, gaps[1:], rest)]))
+    return lines

@@ -43,6 +43,7 @@ class Data:
     ) -> None:
         self.store, self.dataset, self.test, self.seed = store, dataset, test, seed
         self.metric_chosen = metric is not None
+        self.metric_named = not callable(metric)  # If so, its name is enough to find it again.
         self.metric = dataset.metric(metric)
         self.main = Tables(
             dataset.schema,
@@ -94,8 +95,16 @@ class Data:
         return ids_digest(self.dataset.ids, len(self.dataset))
 
     @cached_property
+    def ids_entry(self) -> Entry:
+        return self.keep_ids(self.dataset.ids, len(self.dataset))
+
+    @cached_property
     def test_ids_digest(self) -> str:
         return "" if self.test is None else ids_digest(self.test.ids, len(self.test))
+
+    def keep_ids(self, ids: pd.Series | None, n_rows: int) -> Entry:
+        table = ids_table(ids, n_rows)
+        return self.store.keep(ingredients.of_table(frame_digest(table)), {}, table=table)
 
     def write(self, n_layers: int) -> list[Entry]:
         """Put all that tasks read in the store now, so that a fault shows before any fit."""

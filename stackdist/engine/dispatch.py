@@ -17,6 +17,7 @@ from stackdist.engine.plan import Plan, State
 from stackdist.engine.pools import Pool
 from stackdist.engine.schedule import Schedule
 from stackdist.engine.status import Status
+from stackdist.engine.timeline import Timeline
 from stackdist.engine.worker.budget import configured
 from stackdist.engine.worker.outcome import Outcome
 from stackdist.errors import InputError, StackError
@@ -32,14 +33,16 @@ class Dispatcher:
         plan: Plan,
         cluster: Cluster,
         report: Callable[[Status], None],
-        deadline: Deadline | None = None,
+        timeline: Timeline,
+        deadline: Deadline | None,
     ) -> None:
         self._plan, self._cluster, self._report = plan, cluster, report
+        self._timeline = timeline
         self._pace = None if deadline is None else Pace(plan, time.monotonic(), deadline)
         self._jobs = Jobs(plan, self._pace.allows if self._pace else None)
         self._schedule = Schedule(precise=self._pace is not None)
         timed = self._pace.timed if self._pace else None
-        self._flights = Flights(self._jobs, self._schedule, cluster, timed)
+        self._flights = Flights(self._jobs, self._schedule, cluster, timeline, timed)
         self._needing: dict[Needs, list[State]] = defaultdict(list)
         for state in plan.states.values():
             self._needing[state.node.needs].append(state)
@@ -50,6 +53,7 @@ class Dispatcher:
         try:
             while not self._plan.settled:
                 self._cluster.refresh()
+                self._timeline.cores = max(self._timeline.cores, self._cluster.cores)
                 self._flights.review(time.monotonic())
                 self._schedule.waiting.add(self._jobs.new())
                 if self._pace:
@@ -129,8 +133,8 @@ class Dispatcher:
             self._schedule.running,
             self._cluster.pools,
         )
-        reused, cores = sum(state.reused for state in states), sum(pool.cores for pool in pools)
-        remarks = [self._cluster.supply(self._cores_wanted(), lambda: self._flights.workers)]
+        reused, cores = sum(len(s.reused) for s in states), sum(pool.cores for pool in pools)
+        remarks = [self._cluster.supply(self._cores_wanted, lambda: self._flights.workers)]
         if pools and (unserved := self._unserved(pools)):
             remarks.append(f"{unserved[0].node.name!r} waits for {unserved[0].node.needs}")
         return Status(

@@ -46,21 +46,30 @@ def fingerprint(state: State) -> dict[str, Any]:
     return parts | {"libraries": whole["libraries"]}
 
 
+def changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Between two fingerprints, but for their libraries."""
+    return [change for part, change in _CHANGES.items() if before.get(part) != now.get(part)]
+
+
+def upgrades(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{library} went from {version} to {new}"
+        for library, version in before.get("libraries", {}).items()
+        if (new := now.get("libraries", {}).get(library, version)) != version
+    ]
+
+
 def explain(plan: Plan) -> list[Step]:
     unfitted = {s.node.name for s in plan.states.values() if len(s.fits) < len(s.folds)}
     earlier = _last_fingerprints(unfitted, plan.data.store.records(RUNS))
     steps = []
     for name, state in plan.states.items():
         before = earlier.get(name, {})
-        upgrades = [
-            f"{library} went from {version} to {now}"
-            for library, version in before.get("libraries", {}).items()
-            if (now := state.node.description["libraries"].get(library, version)) != version
-        ]
-        reason = "; ".join([*upgrades, *_reasons(state, before)])
+        upgraded = upgrades(before, state.node.description)
+        reason = "; ".join([*upgraded, *_reasons(state, before)])
         reason = reason or "its fits are missing from the store"
         left = len(state.folds) - len(state.fits)
-        steps.append(Step(name, state.node.layer, len(state.fits), left, reason, bool(upgrades)))
+        steps.append(Step(name, state.node.layer, len(state.fits), left, reason, bool(upgraded)))
     return steps
 
 
@@ -100,8 +109,7 @@ def _reasons(state: State, before: Mapping[str, Any]) -> list[str]:
         return ["stored" if state.predicted else "stored; will predict the test table"]
     if not before:
         return ["resumes" if state.fits else "new"]
-    now = fingerprint(state)
-    return [change for part, change in _CHANGES.items() if before.get(part) != now.get(part)]
+    return changes(before, fingerprint(state))
 
 
 def _last_fingerprints(names: set[str], runs: Iterable[dict[str, Any]]) -> dict[str, Any]:

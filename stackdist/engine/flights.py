@@ -18,6 +18,7 @@ from stackdist.engine.cluster.running import Cluster
 from stackdist.engine.jobs import Job, Jobs
 from stackdist.engine.pools import Pool
 from stackdist.engine.schedule import Placed, Schedule
+from stackdist.engine.timeline import Timeline
 from stackdist.engine.worker.budget import configured
 from stackdist.engine.worker.outcome import Outcome
 from stackdist.errors import StackError, cause
@@ -39,10 +40,15 @@ class _Flight:
 
 class Flights:
     def __init__(
-        self, jobs: Jobs, schedule: Schedule, cluster: Cluster, timed: Callable[..., None] | None
+        self,
+        jobs: Jobs,
+        schedule: Schedule,
+        cluster: Cluster,
+        timeline: Timeline,
+        timed: Callable[..., None] | None,
     ) -> None:
         self._jobs, self._plan, self._schedule = jobs, jobs.plan, schedule
-        self._cluster, self._timed = cluster, timed
+        self._cluster, self._timeline, self._timed = cluster, timeline, timed
         self._flights: dict[Job, _Flight] = {}
 
     @property
@@ -94,6 +100,7 @@ class Flights:
 
     def close(self) -> None:
         for flight in self._flights.values():
+            self._timeline.add(flight.placed, flight.workers, "stopped")
             for future in flight.futures:
                 future.release()
         self._flights.clear()
@@ -146,6 +153,8 @@ class Flights:
             flight.error = flight.error or result
         elif last:
             del self._flights[job]
+            failed = isinstance(result, Outcome) and result.failures
+            self._timeline.add(flight.placed, flight.workers, "failed" if failed else "done")
             if job.leads:
                 job.result, job.holder = result, flight.placed.worker
             else:
@@ -181,6 +190,7 @@ class Flights:
 
     def _recall(self, flight: _Flight) -> None:
         del self._flights[flight.placed.job]
+        self._timeline.add(flight.placed, flight.workers, "stopped")
         self._cluster.link.client.cancel(flight.futures)
 
     def _fail(self, job: Job, reason: str) -> None:

@@ -30,7 +30,7 @@ class State:
     tests: dict[int, Entry] = field(default_factory=dict)
     oof: Entry | None = None
     test: Entry | None = None
-    reused: int = 0
+    reused: set[int] = field(default_factory=set)  # the folds whose fits were in the store
     failure: str | None = None
     skipped: bool = False  # whether the failure is for lack of time
 
@@ -100,7 +100,7 @@ class Plan:
     def record(self, outcome: Outcome) -> None:
         for (name, fold), entry in outcome.fits.items():
             self.states[name].fits[fold] = entry
-            self.states[name].reused += outcome.reused
+            self.states[name].reused.update([fold] * outcome.reused)
         for (name, fold), entry in outcome.tests.items():
             self.states[name].tests[fold] = entry
         for name, (oof, test) in outcome.merged.items():
@@ -180,7 +180,7 @@ class Plan:
                     fit = store.find(key, with_model=True)
             if fit:
                 state.fits[fold] = fit
-        state.reused = len(state.fits)
+        state.reused = set(state.fits)
         self._find_merged(state)
 
     def _find_merged(self, state: State) -> None:

@@ -27,6 +27,7 @@ class Placed:
     worker: str
     threads: int
     began: float
+    queued: bool = False  # at its worker, behind others
 
 
 class Schedule:
@@ -124,7 +125,7 @@ class Schedule:
             slow = {p.worker for p in self.running.values() if not self._is_brief(p.job)}
             quick = (room.worker(AHEAD, slow) for room in able)
             if worker := next(filter(None, quick), None):
-                return Placed(job, worker, 1, now)
+                return Placed(job, worker, 1, now, queued=True)
         if able and least > 1:  # Or jobs of one thread would take each core as it fell free.
             able[0].closed = True
         return None

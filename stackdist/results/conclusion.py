@@ -1,16 +1,17 @@
 """From a finished plan to a `Run`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from stackdist.engine.nested import Outer
 from stackdist.engine.plan import Plan, State
-from stackdist.errors import StackError, listing
-from stackdist.results.record import run_record
+from stackdist.engine.timeline import Timeline
+from stackdist.errors import Doubt, StackError, listing
+from stackdist.results.record import run_record, weights_of
 from stackdist.results.run import MemberResult, Run
 from stackdist.results.scoring import Scorer
 from stackdist.store.store import RUNS
-from stackdist.tables.folds import REFIT
 
 SUSPICIOUS = 0.8  # of the next best member's loss
 _FOLD_DOUBTS = {
@@ -19,7 +20,9 @@ _FOLD_DOUBTS = {
 }
 
 
-def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run, dict[str, Any]]:
+def conclude(
+    plan: Plan, outers: Sequence[Outer], timeline: Timeline, notes: list[str]
+) -> tuple[Run, dict[str, Any]]:
     """Score a plan whose last member is done, and record it in the store."""
     scorer, store, stack = Scorer(plan, outers), plan.data.store, plan.stack
     members = store.each(lambda state: _result(state, scorer), plan.states.values())
@@ -30,15 +33,15 @@ def conclude(plan: Plan, outers: Sequence[Outer], notes: list[str]) -> tuple[Run
         )
     best = _best(_rivals(members), plan)
     gain, error = scorer.gain(stack.node.name, best.name) if best else (None, None)
-    notes = [*notes, *_doubts(members, scorer)]
+    notes = [*notes, *map(Doubt, _doubts(members, scorer))]
     notes += [f"Entry {n} was damaged, and was replaced. {why}" for n, why in store.damaged.items()]
     predictions = stack.test.array() if stack.test else None
     cross_fitted = Scorer(plan).scores(stack).get("score") if outers else members[-1].score
     decision = scorer.decision(stack)
-    record = run_record(plan, outers, members, decision)
-    name = store.add_record(RUNS, record)
     figures = best, gain, error, bool(outers), cross_fitted
-    return Run(name, members, *figures, decision, notes, plan, predictions), record
+    run = Run("", members, *figures, decision, notes, plan, predictions)
+    record = run_record(run, plan, outers, timeline)
+    return replace(run, name=store.add_record(RUNS, record)), record
 
 
 def _rivals(members: Sequence[MemberResult]) -> list[MemberResult]:
@@ -62,26 +65,16 @@ def _result(state: State, scorer: Scorer) -> MemberResult:
     return MemberResult(
         state.node.name,
         state.node.layer,
-        fits_run=sum(len(each.fits) - each.reused for each in states),
-        fits_reused=sum(each.reused for each in states),
+        fits_run=sum(len(each.fits) - len(each.reused) for each in states),
+        fits_reused=sum(len(each.reused) for each in states),
         cpu_seconds=sum(each["cpu_seconds"] for each in facts),
         warnings=sorted({warning for each in facts for warning in each["warnings"]})
         + [f"It has no nested score, since it failed on {each}" for each in failures[:1]],
         failure=None if state.skipped else state.failure,
         skipped=state.failure if state.skipped else None,
-        weights=_weights(state, scorer.plan),
+        weights=weights_of(state, scorer.plan.data),
         **scorer.scores(state),
     )
-
-
-def _weights(state: State, plan: Plan) -> dict[str, Any] | None:
-    weights = state.done and state.inputs and state.fits[REFIT].receipt()["facts"].get("weights")
-    if not weights:
-        return None
-    if isinstance(weights[0], list):
-        classes = plan.data.dataset.schema.prediction_columns.tolist()
-        weights = [dict(zip(classes, row, strict=True)) for row in weights]
-    return dict(zip([each.node.name for each in state.inputs], weights, strict=True))
 
 
 def _doubts(members: Sequence[MemberResult], scorer: Scorer) -> Iterator[str]:

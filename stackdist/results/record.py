@@ -1,15 +1,13 @@
-"""A finished run's record: what `export`, `stored` members, `plan` and `gc` know of it."""
+"""A run's record: what a report, `export`, `stored` members, `plan` and `gc` know of it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stackdist import __version__
-from stackdist.engine import ingredients
-from stackdist.engine.data import Data, ids_table
+from stackdist.engine.data import Data
 from stackdist.engine.explain import fingerprint
 from stackdist.engine.features import MAIN, Rows, Tables
 from stackdist.engine.library.stored import columns_read, identity, test_content
@@ -17,17 +15,50 @@ from stackdist.engine.nested import Outer
 from stackdist.engine.nodes import Node
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.replay import route
-from stackdist.results.run import MemberResult, wish_of
+from stackdist.engine.timeline import Timeline
+from stackdist.errors import Doubt
+from stackdist.results.run import MemberResult, Run, wish_of
 from stackdist.store.entries import Entry
-from stackdist.store.keys import frame_digest
-from stackdist.tables.decisions import Decision
+from stackdist.store.keys import digest
+from stackdist.tables.folds import REFIT
 from stackdist.tables.schema import Schema
 
 
-def run_record(
-    plan: Plan, outers: Sequence[Outer], members: list[MemberResult], decision: Decision
-) -> dict[str, Any]:
-    data, dataset, states = plan.data, plan.data.dataset, list(plan.states.values())
+def outline(plan: Plan, timeline: Timeline, notes: Sequence[str]) -> dict[str, Any]:
+    """What can be said of a run at any moment."""
+    data, dataset = plan.data, plan.data.dataset
+    return {
+        "stackdist": __version__,
+        "metric": data.metric.name,
+        "metric_named": data.metric_named,
+        "greater_is_better": data.metric.greater_is_better,
+        "seed": data.seed,
+        "target": dataset.schema.target,
+        "fold_column": None if dataset.folds is None else dataset.folds.name,
+        "task": data.task_digest,
+        "ids": data.ids_entry.name,
+        "test_rows": 0 if data.test is None else len(data.test),
+        "splits": [data.split(n).entry.name for n in range(1, plan.stack.node.layer + 1)],
+        "doubts": [note for note in notes if isinstance(note, Doubt)],
+        "notes": [note for note in notes if not isinstance(note, Doubt)],
+        "members": [_so_far(state, data) for state in plan.states.values()],
+        "timeline": timeline.to_json(),
+    }
+
+
+def weights_of(state: State, data: Data) -> dict[str, Any] | None:
+    weights = state.done and state.inputs and state.fits[REFIT].receipt()["facts"].get("weights")
+    if not weights:
+        return None
+    if isinstance(weights[0], list):
+        classes = data.dataset.schema.prediction_columns.tolist()
+        weights = [dict(zip(classes, row, strict=True)) for row in weights]
+    return dict(zip([each.node.name for each in state.inputs], weights, strict=True))
+
+
+def run_record(run: Run, plan: Plan, outers: Sequence[Outer], timeline: Timeline) -> dict[str, Any]:
+    members, record = run.members, outline(plan, timeline, run.notes)
+    data, test, states = plan.data, plan.data.test, list(plan.states.values())
     origins = [s.node.given.origin for s in states if s.node.given and s.node.given.origin]
     inner = [state for outer in outers for state in outer.states.values()]
     names = _used(states, members)
@@ -36,16 +67,11 @@ def run_record(
     )
     fits = _names(fit for state in [*states, *inner] for fit in state.fits.values())
     fits += [name for origin in origins for name in origin["models"]]
-    return {
-        "stackdist": __version__,
-        "metric": data.metric.name,
+    return record | {
+        "verdict": vars(run.verdict),
         "wish": vars(wish_of(data)),
-        "decision": vars(decision),
-        "seed": data.seed,
-        "target": dataset.schema.target,
-        "fold_column": None if dataset.folds is None else dataset.folds.name,
+        "decision": vars(run.decision),
         "schema": _schema(data).to_json(),
-        "task": data.task_digest,
         "features": {origin["table"]: origin["columns"] for origin in origins}
         | {_content(s.node, data): columns_read(s.node, data) for s in states if not s.node.given},
         "table": data.main.train.entry.name,
@@ -61,13 +87,11 @@ def run_record(
         | {
             t.train.entry.name: _side(t, data) for t in data.tables.values() if t.lookup is not None
         },
-        "ids": _ids(data, dataset.ids, len(dataset)),
-        "test_ids": None if data.test is None else _ids(data, data.test.ids, len(data.test)),
-        "splits": [data.split(n).entry.name for n in range(1, plan.stack.node.layer + 1)],
+        "test_ids": None if test is None else data.keep_ids(test.ids, len(test)).name,
         "members": [
-            _member(member, state, data) | {"used": member.name in names}
-            for member, state in zip(members, states, strict=True)
-            if state.opened
+            {**so_far, **vars(member), "used": member.name in names}
+            | {"origin": _origin(state, data), "route": _route(state, data)}
+            for so_far, member, state in zip(record["members"], members, states, strict=True)
         ],
         "nested": _names(e for each in outers for e in each.data)
         + _names(entry for state in inner for entry in state.entries()),
@@ -81,19 +105,31 @@ def _schema(data: Data) -> Schema:
     return schema if schema.id or ids is None else replace(schema, id=str(ids.name))
 
 
-def _member(member: MemberResult, state: State, data: Data) -> dict[str, Any]:
+def _so_far(state: State, data: Data) -> dict[str, Any]:
+    node = state.node
     return {
-        **vars(member),
-        "features": state.node.emits,
-        "inputs": [each.node.name for each in state.inputs],
+        "name": node.name,
+        "layer": node.layer,
+        "failure": None if state.skipped else state.failure,
+        "skipped": state.failure if state.skipped else None,
+        "weights": weights_of(state, data),
+        "features": node.emits,
+        "family": _family(node),
+        "raw": node.inputs.raw and not node.given,
+        "inputs": [s.node.name for s in state.inputs] if state.opened else node.inputs.members,
         "fingerprint": fingerprint(state),
+        "n_fits": len(state.folds),
+        "reused": sorted(state.reused),
         "fits": {fold: entry.name for fold, entry in sorted(state.fits.items())},
         "tests": {fold: entry.name for fold, entry in sorted(state.tests.items())},
         "oof": state.oof and state.oof.name,
         "test": state.test and state.test.name,
-        "origin": _origin(state, data),
-        "route": _route(state, data),
     }
+
+
+def _family(node: Node) -> str:
+    """Equal for members that one fit serves, so that dropping only some of them saves nothing."""
+    return digest([node.family or node.name, repr(node.view), node.inputs.members])[:12]
 
 
 def _origin(state: State, data: Data) -> dict[str, Any] | None:
@@ -136,7 +172,7 @@ def _side(tables: Tables, data: Data) -> dict[str, Any]:
     """A joined table's rows for new ids."""
     assert tables.lookup is not None
     rows = Rows(data.store, tables.lookup.features, tables.lookup.source)
-    ids = _ids(data, tables.lookup.ids, len(tables.lookup))
+    ids = data.keep_ids(tables.lookup.ids, len(tables.lookup)).name
     return {"schema": tables.schema.to_json(), "features": rows.entry.name, "ids": ids}
 
 
@@ -154,11 +190,6 @@ def _used(states: Sequence[State], members: Sequence[MemberResult]) -> set[str]:
             by_class = {n: [*w.values()] if isinstance(w, dict) else w for n, w in weights.items()}
             used |= {name for name, weight in by_class.items() if np.abs(weight).max() > 1e-12}
     return used
-
-
-def _ids(data: Data, ids: pd.Series | None, n_rows: int) -> str:
-    table = ids_table(ids, n_rows)
-    return data.store.keep(ingredients.of_table(frame_digest(table)), {}, table=table).name
 
 
 def _names(entries: Iterable[Entry]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,16 @@ import pandas as pd
 from stackdist.engine.data import Data
 from stackdist.engine.plan import Plan, State
 from stackdist.errors import InputError, suggestion
+from stackdist.report.verdict import Verdict
 from stackdist.results.export import export
 from stackdist.results.fitted import FittedStack
 from stackdist.tables.columns import row_ids
 from stackdist.tables.decisions import Decision
 from stackdist.tables.new_rows import TestTable
 from stackdist.tables.samples import Wish, submission_form
+
+if TYPE_CHECKING:
+    from stackdist.report.report import Report
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,28 @@ class Run:
     def fits_reused(self) -> int:
         return sum(member.fits_reused for member in self.members)
 
+    @property
+    def verdict(self) -> Verdict:
+        best, stack = self.best_member, self.members[-1]
+        return Verdict(
+            self.metric,
+            self.score,
+            best.name if best else None,
+            self.gain,
+            self.gain_error,
+            best_is_weighed=best is not None and best.name in (self.weights or ()),
+            cross_fitted=self.cross_fitted_score if self.nested else None,
+            layers=stack.layer,
+        )
+
+    def report(self, path: str | Path | None = None) -> "Report":
+        """Write the run's HTML report. What is returned has its tables, and shows in a notebook."""
+        from stackdist.report.report import Report
+
+        report = Report(self._plan.data.store.root.location, self.name)
+        report.write(path)
+        return report
+
     def weight_table(self, member: str | None = None) -> pd.DataFrame:
         """A blender's weights by member, and by class if each has its own."""
         name = self._state(member).node.name
@@ -126,6 +152,12 @@ class Run:
     ) -> list[Path]:
         """Write members' predictions, with ids and folds, as `stackdist export` does."""
         return export(self._plan.data.store, self.name, folder, format, members, overwrite)
+
+    def _repr_html_(self) -> str:
+        from stackdist.report.html import summary
+
+        members = pd.DataFrame(map(vars, self.members))
+        return summary(self.verdict, members, self.greater_is_better, self.notes)
 
     def _test(self) -> TestTable:
         if self._plan.data.test is None:

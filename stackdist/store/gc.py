@@ -12,7 +12,7 @@ from typing import Any
 from stackdist.errors import InputError, cause, suggestion
 from stackdist.store.bucket_leases import runs_kept_out
 from stackdist.store.entries import DAMAGE, MODEL, MODEL_REMOVED, RECEIPT
-from stackdist.store.leases import Unfinished, runs_held_still
+from stackdist.store.leases import Unfinished, outline_name, runs_held_still
 from stackdist.store.store import IMPORTS, RUNS, Store
 
 KEEP_MODELS = {"all": (), "used": ("unused",), "none": ("used", "unused")}  # and what goes
@@ -49,10 +49,12 @@ def collect(
         resumable = [run for run in unfinished if run.name not in old]
         entries = list(_unused(store, used, resumable))
         models = _models(store, map(store.read_record, kept), keep_models, resumable)
-        freed = sum(store.each(place.size, [*old, *named, *entries, *models]))
+        outlines = [outline_name(PurePosixPath(name).stem) for name in old]
+        going = [*filter(place.exists, outlines), *old, *named]
+        freed = sum(store.each(place.size, [*going, *entries, *models]))
         live = sum(run.live for run in unfinished)
         if delete:
-            _delete(store, [*old, *named], entries, models, idle=not live)
+            _delete(store, going, entries, models, idle=not live)
     return Garbage(len(old), len(named), len(entries), len(models), freed, live)
 
 

@@ -21,6 +21,11 @@ def lease_name(root: Root) -> str:
     return f"{FOLDER}/{root.visit}.keys"
 
 
+def outline_name(run: str) -> str:
+    """What an unfinished run has done so far. It goes with its lease."""
+    return f"{FOLDER}/{run}.json"
+
+
 class Lease:
     def __init__(self, root: Root) -> None:
         self._marker, self._path = (Path(root.location, n) for n in (MARKER, lease_name(root)))

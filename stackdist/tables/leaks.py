@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stackdist.errors import InputError, listing
+from stackdist.errors import Doubt, InputError, listing
 from stackdist.tables.columns import blank
 from stackdist.tables.dataset import Dataset
 from stackdist.tables.features import Features, take_rows
@@ -49,7 +49,7 @@ def without_empty(dataset: Dataset, test: TestTable, notes: list[str]) -> tuple[
 
 
 def empty_note(names: list[str], train: str, test: str) -> str:
-    return f"Left out, as filled in {train} and empty in {test}: {listing(names, 20)}."
+    return Doubt(f"Left out, as filled in {train} and empty in {test}: {listing(names, 20)}.")
 
 
 def doubts(dataset: Dataset, folds: Folds) -> Iterator[str]:

@@ -134,11 +134,11 @@ class Cluster:
         """What a task may keep to save reading it again: a quarter of its share of memory."""
         return self._facts[worker].memory // self._facts[worker].cores // 4
 
-    def supply(self, cores: float | None, busy: Callable[[], set[str]]) -> str:
+    def supply(self, cores: Callable[[], float | None], busy: Callable[[], set[str]]) -> str:
         """Ask a batch system for that many, or for all that it may give. Says what is amiss."""
         if self._batch and self._batch.due:
             joined = {facts.pool for facts in self._facts.values()}
-            self._batch.adjust(cores, joined, {self._facts[worker].pool for worker in busy()})
+            self._batch.adjust(cores(), joined, {self._facts[worker].pool for worker in busy()})
         remarks = [f"a worker gets no work: it {why}" for why in self._refused.values()][:1]
         return "; ".join(filter(None, [self._batch.remark if self._batch else "", *remarks]))
 

@@ -56,7 +56,7 @@ class Spread:
             self._start()
         left, total = len(self._waiting) + len(self._running), len(self._pieces)
         everyone = {worker for pool in cluster.pools for worker in pool.slots}
-        queued = cluster.supply(left, everyone.copy)
+        queued = cluster.supply(lambda: left, everyone.copy)
         self._report(Status(total - left, 0, 0, total, cluster.cores, None, queued, unit="pieces"))
         cluster.link.wait(POLL_SECONDS)
 

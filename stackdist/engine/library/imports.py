@@ -21,7 +21,7 @@ from stackdist.engine.library.scores import (
 )
 from stackdist.engine.members import Member
 from stackdist.engine.nodes import Given, Node
-from stackdist.errors import InputError, suggestion
+from stackdist.errors import Doubt, InputError, suggestion
 from stackdist.store.describe import Description
 from stackdist.store.entries import PREDICTIONS, Entry
 from stackdist.store.keys import digest, file_digest
@@ -57,7 +57,7 @@ def imported_member(name: str, member: Member, data: Data, notes: list[str]) -> 
         ) from error
     data.imports.append(record)
     if record["leaked"]:
-        notes.append(leak_note(name))
+        notes.append(Doubt(leak_note(name)))
     return [] if record["leaked"] else [Node(name, given=given)]
 
 

@@ -5,6 +5,7 @@ net, so that a full disk stops the run and is not blamed on a model.
 """
 
 import copy
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -83,7 +84,9 @@ def fit(work: Work, threads: int, shared: Prepared | str | None = None) -> Outco
                 heads[:] = fitted
             rows.train = None
             models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
+            fitted_at = time.perf_counter()
             oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
+            predicting = (time.perf_counter() - fitted_at) * threads
         pickles = [
             dumps(model | {"payload": order.payload}) if work.keep_model else None
             for model, order in zip(models, work.orders, strict=True)
@@ -91,6 +94,7 @@ def fit(work: Work, threads: int, shared: Prepared | str | None = None) -> Outco
     if outcome.failures:
         return outcome
 
+    predicting *= cost.cpu_seconds / cost.seconds / len(models)
     cost.cpu_seconds = cost.cpu_seconds / len(models) + rows.cost.cpu_seconds
     cost.seconds += rows.cost.seconds
     cost.warnings += rows.cost.warnings
@@ -104,6 +108,7 @@ def fit(work: Work, threads: int, shared: Prepared | str | None = None) -> Outco
             )
             arrays = {} if values is None else {PREDICTIONS: values}
             facts = {**vars(cost), "threads": threads, "gpu": gpu, **weights}
+            facts |= {} if values is None else {"row_seconds": predicting / len(values)}
             written[key] = commit(work.root, order.ingredients, arrays, model=pickle, facts=facts)
         outcome.fits[order.name, work.fold] = written[key]
     del pickles

@@ -1,0 +1,42 @@
+"""When and where each job ran, by the clock of the run's own process."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from stackdist.engine.schedule import Placed
+
+Ending = Literal["done", "failed", "stopped"]
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.cores = 0  # the most at any time
+        self.jobs: list[dict[str, Any]] = []
+        self._began = time.monotonic()
+        self._free_at: dict[str, float] = {}
+
+    def add(self, placed: Placed, workers: Sequence[str], ending: Ending) -> None:
+        job, now = placed.job, time.monotonic()
+        for worker in workers:
+            began = max(placed.began, self._free_at.get(worker, 0) * placed.queued)
+            self._free_at[worker] = now
+            self.jobs.append(
+                {
+                    "worker": worker,
+                    "member": job.members[0].node.name,
+                    "members": len(job.members),
+                    "job": job.kind,
+                    "fold": None if job.kind in ("merge", "search") else job.fold,
+                    "threads": max(1, self.cores // len(workers))
+                    if job.distributed
+                    else placed.threads,
+                    "began": round(began - self._began, 3),
+                    "ended": round(now - self._began, 3),
+                    "ending": ending,
+                }
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        seconds = round(time.monotonic() - self._began, 3)
+        return {"cores": self.cores, "seconds": seconds, "jobs": self.jobs}

@@ -1,0 +1,89 @@
+"""Each member's score and cost, and what it reads."""
+
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+from stackdist.report.recorded import Member, Recorded
+from stackdist.tables.folds import REFIT
+
+_COLUMNS = ["layer", "score", "spread", "test_score", "cpu_seconds", "reused_seconds"]
+_COLUMNS += ["predict_seconds", "fits_run", "fits_reused", "state"]
+PER_ROWS = 1000
+
+
+def leaderboard(run: Recorded) -> pd.DataFrame:
+    members = list(run.members.values())
+    costs = run.store.each(lambda member: _costs(member, run), members)
+    # A finished run's own totals include its outer folds.
+    rows = [
+        {**cost, **member, **run.scores.get(member["name"], {}), "state": _state(member, run)}
+        for member, cost in zip(members, costs, strict=True)
+    ]
+    return ranked(pd.DataFrame(rows), run.greater_is_better).reindex(columns=_COLUMNS)
+
+
+def ranked(members: pd.DataFrame, greater_is_better: bool) -> pd.DataFrame:
+    """By name, best first."""
+    figures = dict.fromkeys(["score", "spread", "test_score"], float)
+    table = members.reindex(columns=[*{*members, *figures}]).astype(figures)
+    table = table.sort_values("score", ascending=not greater_is_better, kind="stable")
+    return table.set_index("name").rename_axis("member")
+
+
+def with_inputs(seconds: pd.Series, run: Recorded) -> pd.Series:
+    """Each member's, and those of all that it reads, directly or not."""
+    needs: dict[str, set[str]] = {}
+    for name, member in run.members.items():
+        needs[name] = {name}.union(*(needs[each] for each in member["inputs"]))
+    own = seconds.to_dict()
+    return pd.Series({name: sum(own[each] for each in needs[name]) for name in own})
+
+
+def weights(run: Recorded) -> pd.DataFrame:
+    """A row for each blender and member; and for each class, where those have their own."""
+    rows = [
+        (name, member, label, weight)
+        for name, blender in reversed(run.members.items())
+        for member, own in (blender["weights"] or {}).items()
+        for label, weight in (
+            zip(labels(run), own.values(), strict=True) if isinstance(own, dict) else [(None, own)]
+        )
+    ]
+    return pd.DataFrame(rows, columns=["blender", "member", "class", "weight"])
+
+
+def labels(run: Recorded) -> list[Any]:
+    return run.dataset.schema.prediction_columns.tolist()
+
+
+def _state(member: Member, run: Recorded) -> str:
+    if member["failure"] or member["skipped"]:
+        return "failed" if member["failure"] else "no time"
+    if not member["oof"]:
+        return f"{len(member['fits'])} of {member['n_fits']} fits"
+    if member is run.stack:
+        return "the stack"
+    if not member.get("used", True):
+        return "not used"
+    return "features" if member["features"] else "" if member["n_fits"] else "given"
+
+
+def _costs(member: Member, run: Recorded) -> dict[str, Any]:
+    fits = {int(fold): run.facts(entry) for fold, entry in member["fits"].items()}
+    testing = sum(run.facts(entry)["cpu_seconds"] for entry in member["tests"].values())
+    per_row = [facts["row_seconds"] for facts in fits.values() if "row_seconds" in facts]
+    if testing and member["test"]:
+        predicting = testing / run.record["test_rows"]
+    elif per_row and member["oof"]:
+        predicting = fmean(per_row) if REFIT in fits else sum(per_row)
+    else:
+        predicting = float("nan")
+    return {
+        "cpu_seconds": testing + sum(facts["cpu_seconds"] for facts in fits.values()),
+        "reused_seconds": sum(fits[fold]["cpu_seconds"] for fold in member["reused"]),
+        "predict_seconds": predicting * PER_ROWS,
+        "fits_run": len(fits) - len(member["reused"]),
+        "fits_reused": len(member["reused"]),
+    }

@@ -1,0 +1,110 @@
+"""A run as its store knows it, finished or not. Nothing here loads a model or the user's code."""
+
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from stackdist.engine.library.recall import recalled
+from stackdist.engine.worker.sources import Split
+from stackdist.errors import InputError, suggestion
+from stackdist.report.verdict import Verdict
+from stackdist.store.entries import Entry
+from stackdist.store.leases import outline_name
+from stackdist.store.root import StoreFault
+from stackdist.store.store import RUNS, Store
+from stackdist.tables.judge import Judge
+
+Member = dict[str, Any]
+
+
+class Recorded:
+    def __init__(self, store: Store, name: str | None) -> None:
+        self.store, self._finished = store.existing(), _by_name(store.record_files(RUNS))
+        files = self._finished | _by_name(store.place.glob(outline_name("[0-9]*")))
+        if not files:
+            raise InputError(
+                f"The store {store.root} holds no run. Start one with `stackdist run`."
+            )
+        self.name = name or max(files)
+        if self.name not in files:
+            known = suggestion(self.name, sorted(files, reverse=True))
+            raise InputError(f"The store has no run named {name!r}. {known}")
+        self.record, self.partial = (
+            store.read_record(files[self.name]),
+            self.name not in self._finished,
+        )
+        if "timeline" not in self.record:
+            raise InputError(
+                f"{store.root}/{files[self.name]} cannot be read. Run its command again; fits are "
+                "kept."
+            )
+        self.members: dict[str, Member] = {each["name"]: each for each in self.record["members"]}
+        self.stack: Member = self.record["members"][-1]
+        self.dataset = recalled(store, self.record | {"test_ids": None}).dataset
+        self._folds = [Split(store.entry(each)).folds() for each in self.record["splits"]]
+        named = self.record["metric"] if self.record["metric_named"] else None
+        # By the run's metric; or by the usual loss, if that is the user's own function.
+        self.judge = Judge(self.dataset, self.dataset.metric(named), self._folds[-1])
+        self.verdict = None if self.partial else Verdict(**self.record["verdict"])
+        self.metric = self.judge.metric.name if self.partial else self.record["metric"]
+        greater = self.judge.metric.greater_is_better
+        self.greater_is_better = greater if self.partial else self.record["greater_is_better"]
+        self.loss = "rmse" if self.dataset.classes is None else "log loss"
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The members that have out-of-fold predictions."""
+        return [
+            name
+            for name, each in self.members.items()
+            if each["oof"] and not (each["features"] or each["failure"] or each["skipped"])
+        ]
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, Any]]:
+        """By member: its `score` and `spread`."""
+        if self.partial:
+            found = {name: self.judge.scores(self.answers(name)) for name in self.predictors}
+        else:
+            found = {name: self.members[name] for name in self.predictors}
+        return {name: each for name, each in found.items() if each.get("score") is not None}
+
+    @cached_property
+    def leader(self) -> str | None:
+        """The stack; or until that is done, the best member."""
+        if self.stack["name"] in self.scores:
+            return self.stack["name"]
+        choose = max if self.greater_is_better else min
+        return choose(self.scores, key=lambda name: self.scores[name]["score"], default=None)
+
+    @cached_property
+    def previous(self) -> tuple[str, dict[str, Any]] | None:
+        """The name and record of the last run that finished before it."""
+        earlier = (name for name in self._finished if name < self.name)
+        records = ((name, self.store.read_record(self._finished[name])) for name in earlier)
+        return next(((name, record) for name, record in records if "task" in record), None)
+
+    def predictions(self, name: str) -> np.ndarray:
+        return self.store.entry(self.members[name]["oof"]).array()
+
+    def answers(self, name: str) -> np.ndarray:
+        return self.answers_of(self.members[name])
+
+    def answers_of(self, member: Member) -> np.ndarray:
+        known = self._folds[min(member["layer"], len(self._folds)) - 1].covered
+        return self.judge.cross_fitted(self.store.entry(member["oof"]).array(), known)
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.dataset.weights is None else self.dataset.weights[rows]
+
+    def facts(self, entry: str) -> dict[str, Any]:
+        try:
+            return Entry(self.store.root, entry, "").receipt()["facts"]
+        except StoreFault as error:
+            raise InputError(f"The store's {error} Run the command that made it again.") from error
+
+
+def _by_name(files: list[str]) -> dict[str, str]:
+    return {PurePosixPath(file).stem: file for file in files}

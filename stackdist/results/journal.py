@@ -1,0 +1,53 @@
+"""A run's outline while it goes on: all that a report needs, should the run never finish."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+
+from stackdist.engine.plan import Plan
+from stackdist.errors import InputError
+from stackdist.results.record import outline
+from stackdist.runner import Runner
+from stackdist.store.entries import as_json
+from stackdist.store.leases import outline_name
+
+_LEAST_SECONDS = 1  # between two copies
+_MOST_SHARE = 0.01  # of the time
+
+
+class _Journal:
+    def __init__(self, plan: Plan, runner: Runner, notes: Sequence[str]) -> None:
+        self._plan, self._runner, self._notes = plan, runner, notes
+        self._place, self._file = plan.data.store.place, outline_name(plan.data.store.root.visit)
+        self._due, self._n_jobs = 0.0, -1
+
+    def keep_up(self) -> None:
+        if time.monotonic() >= self._due and self._n_jobs != len(self._runner.timeline.jobs):
+            self.write()
+
+    def write(self) -> None:
+        began, timeline = time.monotonic(), self._runner.timeline
+        with contextlib.suppress(OSError, InputError):  # The run finds a bad store by itself.
+            record = outline(self._plan, timeline, [*self._notes, *self._runner.notes])
+            self._place.write({self._file: as_json(record)})
+        self._due = began + max(_LEAST_SECONDS, (time.monotonic() - began) / _MOST_SHARE)
+        self._n_jobs = len(timeline.jobs)
+
+    def remove(self) -> None:
+        with contextlib.suppress(OSError):
+            if self._n_jobs >= 0:
+                self._place.remove(self._file)
+
+
+@contextlib.contextmanager
+def journal(plan: Plan, runner: Runner, notes: Sequence[str]) -> Iterator[None]:
+    """The outline stays if the block is cut short, unless the run is refused before any job."""
+    kept = _Journal(plan, runner, notes)
+    runner.watcher = kept.keep_up
+    try:
+        yield
+    except BaseException as error:
+        refused = isinstance(error, InputError) and not runner.timeline.jobs
+        (kept.remove if refused else kept.write)()
+        raise
+    kept.remove()
