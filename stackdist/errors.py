@@ -1,7 +1,10 @@
 """The errors and doubts that users see, and the phrases that their messages share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class InputError(ValueError):
@@ -13,7 +16,11 @@ class StackError(RuntimeError):
 
 
 class Doubt(str):
-    """A note that gives a reason to distrust a score."""
+    """A note that a report puts first."""
+
+
+class Leak(Doubt):
+    """A doubt about something that is still in the stack, and may flatter its score."""
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:
@@ -33,6 +40,16 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word, known, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from {listing(known, most=12)}."
+
+
+def printable(text: str) -> str:
+    r"""A user's text must not move the cursor, recolour the terminal or turn the line round.
+
+    >>> print(printable("a\x1b[2Jb\nç"))
+    a\x1b[2Jb
+    ç
+    """
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def cause(error: BaseException) -> str:

@@ -12,7 +12,7 @@ from stackdist.engine.pace import Deadline
 from stackdist.engine.plan import Plan
 from stackdist.engine.status import Status
 from stackdist.engine.timeline import Timeline
-from stackdist.errors import InputError, StackError, cause
+from stackdist.errors import InputError, StackError, cause, printable
 from stackdist.progress import display
 from stackdist.store.keys import digest
 from stackdist.store.root import Root
@@ -59,7 +59,7 @@ class Runner(ExitStack):
 
     def say(self, *lines: str) -> None:
         for line in lines if self._progress else ():
-            print(line, file=sys.stderr)
+            print(printable(line), file=sys.stderr)
 
     def map(self, function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
         """Over the pieces of a large table."""

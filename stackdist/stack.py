@@ -17,7 +17,7 @@ from stackdist.engine.members import Layers
 from stackdist.engine.nested import Outer, check_nesting, outer_plans
 from stackdist.engine.pace import Deadline
 from stackdist.engine.plan import Plan
-from stackdist.errors import Doubt, InputError, suggestion
+from stackdist.errors import InputError, Leak, suggestion
 from stackdist.results.conclusion import conclude
 from stackdist.results.fitted import FittedStack
 from stackdist.results.journal import journal
@@ -210,4 +210,4 @@ def _plan(
     data.metric.check(dataset.y, rows, dataset.weights is not None, data.width, what)
     if nested:
         check_nesting(plan)
-    return plan, [*notes, *map(Doubt, leaks.doubts(dataset, data.folds()))]
+    return plan, [*notes, *map(Leak, leaks.doubts(dataset, data.folds()))]

@@ -10,7 +10,7 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from stackdist.cli.arguments import parser
-from stackdist.errors import InputError, StackError
+from stackdist.errors import InputError, StackError, printable
 
 _COMMANDS = {
     **{name: f"commands.{name}" for name in ("demo", "run", "plan", "predict", "recipe")},
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _ending_cleanly():  # Imported after parsing, so that --help is instant.
             getattr(import_module(f"stackdist.cli.{module}"), function)(args)
     except (InputError, StackError) as error:
-        print(f"stackdist: {error}", file=sys.stderr)
+        print(printable(f"stackdist: {error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("stackdist: stopped. Run the same command again to go on.", file=sys.stderr)

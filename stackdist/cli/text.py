@@ -1,6 +1,5 @@
 """Results as plain text. Names pass through untouched by any markup."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from rich.filesize import decimal
 
 from stackdist.cli.inputs import Inputs
 from stackdist.engine.explain import Step
-from stackdist.errors import listing
+from stackdist.errors import listing, printable
 from stackdist.report.verdict import figure, spoken
 from stackdist.results.run import MemberResult, Run
 from stackdist.store.gc import Garbage
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from stackdist.report.report import Report
 
 MOST_WEIGHTS = 20  # rows of a table
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def description(inputs: Inputs) -> str:
@@ -81,7 +79,8 @@ def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Seque
         rows.append([step.name, *map(str, counts), f"{step.seconds:.0f}"])
     reasons = ["why", *(step.reason for step in steps)]
     lines = [f"{row}  {reason}" for row, reason in zip(_aligned(rows), reasons, strict=True)]
-    return "\n".join([*lines, "", *notes, f"{fits_stored} fits stored, {fits_to_run} to run."])
+    totals = f"{fits_stored} fits stored, {fits_to_run} to run."
+    return printable("\n".join([*lines, "", *notes, totals]))
 
 
 def report(found: "Report", path: Path) -> str:
@@ -93,7 +92,8 @@ def imports(metric: str, members: Sequence[Mapping[str, Any]], notes: Sequence[s
     folds = {"same": "ours", "other": "NOT ours", "unknown": "not given"}
     rows = [[each["name"], figure(each["score"]), folds[each["folds"]]] for each in members]
     hint = 'A recipe takes them in with a member such as: team = { stored = "*" }'
-    return "\n".join([*_aligned([["imported", spoken(metric), "folds"], *rows]), "", *notes, hint])
+    table = _aligned([["imported", spoken(metric), "folds"], *rows])
+    return printable("\n".join([*table, "", *notes, hint]))
 
 
 def garbage(found: Garbage, deleted: bool, store_bytes: int) -> str:
@@ -131,19 +131,11 @@ def _remarks(member: MemberResult) -> list[str]:
     return [f"{member.name!r} warned: {warning}" for warning in member.warnings[:3]]
 
 
-def printable(text: str) -> str:
-    r"""A name must not move the cursor, recolour the terminal or turn the line round.
-
-    >>> print(printable("a\x1b[2Jb\nç"))
-    a\x1b[2Jb
-    ç
-    """
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """By their width on a terminal, where some scripts take two cells a letter."""
-    rows = [[printable(cell).replace("\n", r"\n") for cell in row] for row in rows]
+    rows = [
+        [printable(cell).replace("\n", r"\n").replace("\t", r"\t") for cell in row] for row in rows
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for name, *rest in rows:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from stackdist.engine.cluster.losses import CERTAIN
 from stackdist.engine.needs import Needs
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.worker import fitting, merging, searching
@@ -53,7 +54,7 @@ class Job:
     @property
     def alone(self) -> bool:
         """Whether it gets a machine to itself, so that one more death there is surely its own."""
-        return self.blame >= 2
+        return self.blame >= CERTAIN
 
     @property
     def where(self) -> str:

@@ -38,5 +38,4 @@ class Timeline:
             )
 
     def to_json(self) -> dict[str, Any]:
-        seconds = round(time.monotonic() - self._began, 3)
-        return {"cores": self.cores, "seconds": seconds, "jobs": self.jobs}
+        return {"cores": self.cores, "jobs": self.jobs}

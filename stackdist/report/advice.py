@@ -1,5 +1,6 @@
 """What to do next. Each rule gives a step from the facts, or nothing. The urgent come first."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,7 +27,7 @@ def next_steps(facts: Facts) -> list[str]:
 
 
 def _doubts(facts: Facts) -> str | None:
-    if not facts.run.record["doubts"]:
+    if not facts.run.record["leaks"]:
         return None
     return "Settle what was flagged as a possible leak before you trust any score here."
 
@@ -40,6 +41,8 @@ def _failures(facts: Facts) -> str | None:
 def _unfinished(facts: Facts) -> str | None:
     if not facts.partial or _in_state(facts, "failed"):
         return None
+    if facts.run.record["error"]:
+        return "Put right what stopped it, and run it again. Finished fits are reused."
     return "If it is no longer running, run the same command again. Finished fits are reused."
 
 
@@ -47,15 +50,18 @@ def _test_gap(facts: Facts) -> str | None:
     """The test rows' own noise is taken from the folds' spread, scaled by the numbers of rows."""
     run, stack = facts.run, facts.leaderboard.loc[facts.run.stack["name"]]
     gap = (stack["score"] - stack["test_score"]) * (1 if run.greater_is_better else -1)
-    n_rows, folds = len(run.judge.folds.covered), len(run.judge.folds)
-    noise = stack["spread"] * np.sqrt((1 + n_rows / (run.record["test_rows"] or 1)) / folds)
+    folds, n_tested = run.judge.folds, run.record["test_targets"] or 1
+    a_fold = np.mean([len(valid) for _, valid in folds.splits])
+    noise = stack["spread"] * np.sqrt(a_fold / len(folds.covered) + a_fold / n_tested)
     if not gap > 4 * noise:
         return None
-    return (
-        f"The test rows score {figure(stack['test_score'])}, well short of the folds' "
-        f"{figure(stack['score'])}. If they are later, or from other groups, say so with --time or "
-        "--group, so that the folds are as hard as they are."
+    remedy = (
+        "Look for a column that means something else there."
+        if run.dataset.rule
+        else "If they are later, or from other groups, say so with --time or --group."
     )
+    scores = figure(stack["test_score"]), figure(stack["score"])
+    return f"The test rows score {scores[0]}, well short of the folds' {scores[1]}. {remedy}"
 
 
 def _setback(facts: Facts) -> str | None:
@@ -95,7 +101,7 @@ def _dispensable(facts: Facts) -> str | None:
     costly = first.index[(first["cpu_seconds"] > 0) & (first["state"] != "not used")]
     families = costly.groupby(np.array([run.members[name]["family"] for name in costly]))
     ordered = sorted(map(list, families.values()), key=lambda names: costly.get_loc(names[0]))
-    names = [n for n in facts.blends.dispensable([list(unused), *ordered]) if n not in unused]
+    names = facts.blends.dispensable(ordered, without=list(unused))
     if not (saving := _saving(facts, names, besides=unused)):
         return None
     return (
@@ -129,7 +135,8 @@ def _alike(facts: Facts) -> str | None:
 
 
 def _calibration(facts: Facts) -> str | None:
-    if (table := facts.calibration).empty or facts.run.judge.metric.name != "log_loss":
+    by_log_loss = facts.run.record["metric_named"] and facts.run.judge.metric.usual
+    if not by_log_loss or (table := facts.calibration).empty:
         return None
     gaps, rows = table["observed"] - table["predicted"], table["rows"]
     # What chance alone would give is taken off.
@@ -147,7 +154,8 @@ def _confused(facts: Facts) -> str | None:
         return None
     pairs = np.triu(table.to_numpy() + table.to_numpy().T, 1)
     first, second = np.unravel_index(pairs.argmax(), pairs.shape)
-    if pairs.max() < max(30, _ONE_PAIR * pairs.sum(), 2 * pairs.sum() / (pairs > 0).sum()):
+    usual = pairs.sum() / math.comb(len(table), 2)
+    if pairs.max() < max(30, _ONE_PAIR * pairs.sum(), 2 * usual):
         return None
     one, other = table.index[[first, second]].tolist()
     return (

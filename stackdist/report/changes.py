@@ -20,7 +20,11 @@ class Comparison:
 def changes(run: Recorded) -> pd.DataFrame:
     """A row for each member that is new, gone or different."""
     before = {each["name"]: each for each in run.previous[1]["members"]} if run.previous else {}
-    same = run.previous and run.previous[1]["metric"] == run.metric
+    same = (
+        run.previous
+        and run.previous[1]["metric"] == run.metric
+        and run.previous[1]["task"] == run.record["task"]
+    )
     scores = {name: each["score"] for name, each in before.items() if same}
     rows = {
         name: [change, scores.get(name), run.scores.get(name, {}).get("score")]
@@ -46,9 +50,12 @@ def comparison(run: Recorded) -> Comparison:
     if not (gain := (run.verdict.score - stack["score"]) * (1 if run.greater_is_better else -1)):
         return Comparison(f"{then} This one scores the same.")
     now = f"{then} This one is {figure(abs(gain))} {'better' if gain > 0 else 'worse'}"
-    if (error := _error(run, stack)) is None:
-        return Comparison(f"{now}.")
-    return Comparison(f"{now} {doubted(gain, error)}.", gain < 0 and not is_chance(gain, error))
+    now += "." if (error := _error(run, stack)) is None else f" {doubted(gain, error)}."
+    if gain < 0 and set(before.get("leaks", ())) - set(run.record["leaks"]):
+        return Comparison(f"{now} But that one may have had a leak, which this one has not.")
+    if gain < 0 and any(member["skipped"] for member in run.members.values()):
+        return Comparison(f"{now} A time limit left some of its members out.")
+    return Comparison(now, gain < 0 and not is_chance(gain, error))
 
 
 def _obstacle(run: Recorded, before: dict[str, Any]) -> str | None:

@@ -141,7 +141,10 @@ def calibration(table: pd.DataFrame, what: str) -> Spec:
     frame = table.assign(
         low=(table["predicted"] - reach).clip(0, 1), high=(table["predicted"] + reach).clip(0, 1)
     )
-    ideal, y = pd.DataFrame({"predicted": [0, 1], "observed": [0, 1]}), "how often it was right"
+    ideal, y = (
+        pd.DataFrame({"predicted": [0, 1], "observed": [0, 1]}),
+        "how often it was that class",
+    )
     return chart(
         frame,
         mark("area", {"color": GREY, "opacity": 0.25}, y=number("low", y), y2={"field": "high"}),

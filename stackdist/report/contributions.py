@@ -52,23 +52,30 @@ class Contributions:
 
     @cached_property
     def likeness(self) -> pd.DataFrame:
-        """The correlation of residuals, or of the probabilities given to the true class."""
-        names = pd.Index(self.names, name="member")
-        values, share = self._mixer.values, self._mixer.share
-        centred = (values - np.average(values, 0, share)) * np.sqrt(share)[:, None]
+        """The correlation of residuals; or, within classes, of the true class's probabilities.
+
+        Across classes, any two members would agree that a rare one is hard.
+        """
+        names, strata = pd.Index(self.names, name="member"), self._run.dataset.strata[self.rows]
+        centred, share = self._mixer.values.copy(), self._mixer.share
+        for rows in pd.Series(strata).groupby(strata).indices.values():
+            centred[rows] -= np.average(centred[rows], 0, share[rows])
+        centred *= np.sqrt(share)[:, None]
         with np.errstate(invalid="ignore"):
             centred /= np.linalg.norm(centred, axis=0)
         return pd.DataFrame((centred.T @ centred).clip(-1, 1), names, names.rename(None))
 
-    def dispensable(self, candidates: Iterable[Sequence[str]]) -> list[str]:
+    def dispensable(
+        self, candidates: Iterable[Sequence[str]], without: Sequence[str] = ()
+    ) -> list[str]:
         """Of some groups in the first layer, those that its blend can afford to lose together.
 
         Two twins add nothing each, and much between them, so they are taken out in turn.
         """
-        allowed, gone = self._layers == 1, list[str]()
+        allowed, gone = (self._layers == 1) & ~np.isin(self.names, without), list[str]()
         if allowed.sum() < 2 or not self._splits:
             return gone
-        weights, rows = self._first, self._parts[:1]
+        weights, rows = self._mixer.weights(allowed, self._first), self._parts[:1]
         most = self._mixer.losses(weights, rows)[0] * (1 + AFFORDABLE)
         for names in candidates:
             if (fewer := allowed & ~np.isin(self.names, names)).any():

@@ -32,7 +32,7 @@ _EDGES = {"the stack": ORANGE, "failed": RED, "no time": GREY, "not used": GREY}
 
 def diagram(run: Recorded, board: pd.DataFrame, weights: pd.DataFrame) -> Spec:
     links = pd.DataFrame(_links(run, weights), columns=["member", "reader", "weight"])
-    boxes, box_of = _boxes(run, board, links)
+    boxes, box_of = _boxes(run, board, weights, links)
     links = links.assign(member=links["member"].map(box_of), reader=links["reader"].map(box_of))
     links = links.groupby(["member", "reader"], sort=False).sum(min_count=1).reset_index()
     n_layers, height = boxes["x"].max() + 1, boxes["y"].max() + 0.6
@@ -94,12 +94,13 @@ def _links(run: Recorded, weights: pd.DataFrame) -> Iterator[tuple[str, str, flo
 
 
 def _boxes(
-    run: Recorded, board: pd.DataFrame, links: pd.DataFrame
+    run: Recorded, board: pd.DataFrame, weights: pd.DataFrame, links: pd.DataFrame
 ) -> tuple[pd.DataFrame, Mapping[str, int]]:
     """A large layer's lesser members share one box."""
     heaviest = links.groupby("member")["weight"].max().reindex(board.index).fillna(0)
     board = board.loc[heaviest.sort_values(ascending=False, kind="stable").index]
-    in_stack = links[links["reader"] == run.stack["name"]].set_index("member")["weight"].dropna()
+    in_stack = weights[weights["blender"] == run.stack["name"]].groupby("member")["weight"].mean()
+    in_stack = in_stack[in_stack.abs() >= 0.005]
     rows: list[dict[str, Any]] = []
     counts = board.groupby("layer").size().clip(upper=MOST_BOXES).tolist()
     box_of, tops = {}, _tops(run, counts)

@@ -30,7 +30,7 @@ class Facts:
             return f"{verdict} No member has a score yet."
         score = f"{spoken(run.metric)} {figure(run.scores[run.leader]['score'])}"
         if run.leader == run.stack["name"]:
-            return f"{verdict} Its outer folds are left. Cross-fitted, the stack has {score}."
+            return f"{verdict} Cross-fitted, the stack has {score}."
         return f"{verdict} The best member so far is {run.leader}, with {score}."
 
     @cached_property
@@ -41,7 +41,8 @@ class Facts:
             if member["failure"]:
                 causes.setdefault(member["failure"], []).append(name)
         failures = [f"{listing(names)} failed on {cause}" for cause, names in causes.items()]
-        return [*self.run.record["doubts"], *failures]
+        ending = [] if failures else filter(None, [self.run.record.get("error")])
+        return [*self.run.record["doubts"], *failures, *ending]
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:

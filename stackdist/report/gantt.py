@@ -15,6 +15,7 @@ def gantt(jobs: pd.DataFrame) -> Spec:
     jobs = jobs.assign(
         band=pd.factorize(jobs["worker"])[0] + 1, seconds=jobs["ended"] - jobs["began"]
     )
+    bands = int(jobs["band"].max())
     jobs = pd.concat(_in_lanes(own) for _, own in jobs.groupby("band"))
     costliest = jobs.groupby("member")["seconds"].sum().nlargest(len(_COLOURS)).index.tolist()
     colours = dict(zip(costliest, _COLOURS, strict=False)) | {_OTHERS: "#9aa3ad", _UNDONE: RED}
@@ -25,7 +26,6 @@ def gantt(jobs: pd.DataFrame) -> Spec:
         jobs = _joined(jobs)
     colours = {group: colour for group, colour in colours.items() if group in set(jobs["group"])}
     scale = {"domain": list(colours), "range": list(colours.values())}
-    bands = int(jobs["band"].max())
     y: Spec = {
         "scale": {"domain": [bands + 0.5, 0.5], "nice": False},
         "axis": {

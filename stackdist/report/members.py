@@ -51,7 +51,8 @@ def weights(run: Recorded) -> pd.DataFrame:
             zip(labels(run), own.values(), strict=True) if isinstance(own, dict) else [(None, own)]
         )
     ]
-    return pd.DataFrame(rows, columns=["blender", "member", "class", "weight"])
+    table = pd.DataFrame(rows, columns=["blender", "member", "class", "weight"], dtype=object)
+    return table.astype({"blender": str, "member": str, "weight": float})
 
 
 def labels(run: Recorded) -> list[Any]:

@@ -27,8 +27,9 @@ class Mistakes:
         """In bins of the second class's probability; or, of more classes, of the likeliest's."""
         said = self._predicted.argmax(1) if self._predicted.shape[1] > 2 else np.ones_like(self._y)
         sure = self._predicted[np.arange(len(said)), said].astype(float)
-        table = self._binned(sure, observed=self._y == said, error=sure * (1 - sure))
-        return table.assign(error=np.sqrt(table["error"] / table["rows"]))
+        variance = self._weights * sure * (1 - sure)
+        table = self._binned(sure, observed=self._y == said, error=variance)
+        return table.assign(error=np.sqrt(table["error"] / np.bincount(_bins(sure), self._weights)))
 
     @cached_property
     def confusion(self) -> pd.DataFrame:

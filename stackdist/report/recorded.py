@@ -1,14 +1,13 @@
 """A run as its store knows it, finished or not. Nothing here loads a model or the user's code."""
 
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from stackdist.engine.library.recall import recalled
+from stackdist.engine.library.recall import by_name, read_run, recalled
 from stackdist.engine.worker.sources import Split
-from stackdist.errors import InputError, suggestion
+from stackdist.errors import InputError
 from stackdist.report.verdict import Verdict
 from stackdist.store.entries import Entry
 from stackdist.store.leases import outline_name
@@ -21,25 +20,19 @@ Member = dict[str, Any]
 
 class Recorded:
     def __init__(self, store: Store, name: str | None) -> None:
-        self.store, self._finished = store.existing(), _by_name(store.record_files(RUNS))
-        files = self._finished | _by_name(store.place.glob(outline_name("[0-9]*")))
-        if not files:
+        self.store, self._finished = store.existing(), by_name(store.record_files(RUNS))
+        outlines = by_name(store.place.glob(outline_name("[0-9]*")))
+        if not (files := self._finished | outlines):
             raise InputError(
                 f"The store {store.root} holds no run. Start one with `stackdist run`."
             )
-        self.name = name or max(files)
-        if self.name not in files:
-            known = suggestion(self.name, sorted(files, reverse=True))
-            raise InputError(f"The store has no run named {name!r}. {known}")
+        # A finished run is named after its end, and any other after its start.
+        heard = {name: store.read_record(file).get("at", "") for name, file in outlines.items()}
+        self.name = name or max(files, key=lambda name: heard.get(name, name))
         self.record, self.partial = (
-            store.read_record(files[self.name]),
-            self.name not in self._finished,
+            read_run(store, files, self.name, "timeline"),
+            self.name in heard,
         )
-        if "timeline" not in self.record:
-            raise InputError(
-                f"{store.root}/{files[self.name]} cannot be read. Run its command again; fits are "
-                "kept."
-            )
         self.members: dict[str, Member] = {each["name"]: each for each in self.record["members"]}
         self.stack: Member = self.record["members"][-1]
         self.dataset = recalled(store, self.record | {"test_ids": None}).dataset
@@ -104,7 +97,3 @@ class Recorded:
             return Entry(self.store.root, entry, "").receipt()["facts"]
         except StoreFault as error:
             raise InputError(f"The store's {error} Run the command that made it again.") from error
-
-
-def _by_name(files: list[str]) -> dict[str, str]:
-    return {PurePosixPath(file).stem: file for file in files}

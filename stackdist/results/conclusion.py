@@ -7,8 +7,8 @@ from typing import Any
 from stackdist.engine.nested import Outer
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.timeline import Timeline
-from stackdist.errors import Doubt, StackError, listing
-from stackdist.results.record import run_record, weights_of
+from stackdist.errors import Doubt, Leak, StackError, listing
+from stackdist.results.record import left_out, run_record, weights_of
 from stackdist.results.run import MemberResult, Run
 from stackdist.results.scoring import Scorer
 from stackdist.store.store import RUNS
@@ -25,7 +25,10 @@ def conclude(
 ) -> tuple[Run, dict[str, Any]]:
     """Score a plan whose last member is done, and record it in the store."""
     scorer, store, stack = Scorer(plan, outers), plan.data.store, plan.stack
-    members = store.each(lambda state: _result(state, scorer), plan.states.values())
+    states = list(plan.states.values())
+    unscored = store.each(lambda state: _result(state, scorer), states)
+    # In this thread: a user's metric need not be safe in several.
+    members = [replace(m, **scorer.scores(s)) for m, s in zip(unscored, states, strict=True)]
     if members[-1].score is None:
         raise StackError(
             f"The metric {plan.data.metric.name!r} has no value for the stack's predictions. "
@@ -33,7 +36,7 @@ def conclude(
         )
     best = _best(_rivals(members), plan)
     gain, error = scorer.gain(stack.node.name, best.name) if best else (None, None)
-    notes = [*notes, *map(Doubt, _doubts(members, scorer))]
+    notes = [*notes, *_doubts(members, scorer)]
     notes += [f"Entry {n} was damaged, and was replaced. {why}" for n, why in store.damaged.items()]
     predictions = stack.test.array() if stack.test else None
     cross_fitted = Scorer(plan).scores(stack).get("score") if outers else members[-1].score
@@ -70,10 +73,11 @@ def _result(state: State, scorer: Scorer) -> MemberResult:
         cpu_seconds=sum(each["cpu_seconds"] for each in facts),
         warnings=sorted({warning for each in facts for warning in each["warnings"]})
         + [f"It has no nested score, since it failed on {each}" for each in failures[:1]],
-        failure=None if state.skipped else state.failure,
-        skipped=state.failure if state.skipped else None,
+        reused_seconds=sum(
+            s.fits[f].receipt()["facts"]["cpu_seconds"] for s in states for f in s.reused
+        ),
+        **left_out(state),
         weights=weights_of(state, scorer.plan.data),
-        **scorer.scores(state),
     )
 
 
@@ -83,9 +87,11 @@ def _doubts(members: Sequence[MemberResult], scorer: Scorer) -> Iterator[str]:
     imports = {n: each.oof.receipt()["facts"] for n, each in given.items() if not each.origin}
     for folds, doubt in _FOLD_DOUBTS.items():
         if names := [name for name, facts in imports.items() if facts["folds"] == folds]:
-            yield doubt.format(listing(names))
+            yield Leak(doubt.format(listing(names)))
     if names := [name for name, facts in imports.items() if facts["useless"]]:
-        yield f"No better than guessing: {listing(names)}. Check that the rows are this table's."
+        yield Doubt(
+            f"No better than guessing: {listing(names)}. Check that the rows are this table's."
+        )
     first = [member for member in members if member.layer == 1]
     best = _best(first, scorer.plan)
     runner_up = _best([member for member in first if member is not best], scorer.plan)
@@ -94,7 +100,7 @@ def _doubts(members: Sequence[MemberResult], scorer: Scorer) -> Iterator[str]:
         # A score that rises is taken to end at 1.
         loss = abs(scorer.plan.data.metric.greater_is_better - (runner_up.score or 0))
         if gain > max((1 - SUSPICIOUS) * loss, 3 * (error or 0)):
-            yield (
+            yield Leak(
                 f"The import {best.name!r} is suspiciously far better than all other members: "
                 f"{best.score:.4f} against {runner_up.score:.4f}. Check it for a leak."
             )

@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 
 from stackdist.engine.plan import Plan
-from stackdist.errors import InputError
+from stackdist.errors import InputError, StackError
 from stackdist.results.record import outline
 from stackdist.runner import Runner
 from stackdist.store.entries import as_json
 from stackdist.store.leases import outline_name
+from stackdist.store.root import new_name
 
-_LEAST_SECONDS = 1  # between two copies
+_LEAST_SECONDS, _MOST_SECONDS = 1, 30  # between two copies
 _MOST_SHARE = 0.01  # of the time
 
 
@@ -25,12 +26,13 @@ class _Journal:
         if time.monotonic() >= self._due and self._n_jobs != len(self._runner.timeline.jobs):
             self.write()
 
-    def write(self) -> None:
+    def write(self, error: str | None = None) -> None:
         began, timeline = time.monotonic(), self._runner.timeline
         with contextlib.suppress(OSError, InputError):  # The run finds a bad store by itself.
             record = outline(self._plan, timeline, [*self._notes, *self._runner.notes])
-            self._place.write({self._file: as_json(record)})
-        self._due = began + max(_LEAST_SECONDS, (time.monotonic() - began) / _MOST_SHARE)
+            self._place.write({self._file: as_json(record | {"at": new_name(), "error": error})})
+        pause = (time.monotonic() - began) / _MOST_SHARE
+        self._due = began + min(max(pause, _LEAST_SECONDS), _MOST_SECONDS)
         self._n_jobs = len(timeline.jobs)
 
     def remove(self) -> None:
@@ -47,7 +49,9 @@ def journal(plan: Plan, runner: Runner, notes: Sequence[str]) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        refused = isinstance(error, InputError) and not runner.timeline.jobs
-        (kept.remove if refused else kept.write)()
+        if isinstance(error, InputError) and not runner.timeline.jobs:
+            kept.remove()
+        else:
+            kept.write(str(error) if isinstance(error, InputError | StackError) else None)
         raise
     kept.remove()

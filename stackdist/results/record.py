@@ -16,7 +16,7 @@ from stackdist.engine.nodes import Node
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.replay import route
 from stackdist.engine.timeline import Timeline
-from stackdist.errors import Doubt
+from stackdist.errors import Doubt, Leak
 from stackdist.results.run import MemberResult, Run, wish_of
 from stackdist.store.entries import Entry
 from stackdist.store.keys import digest
@@ -27,6 +27,7 @@ from stackdist.tables.schema import Schema
 def outline(plan: Plan, timeline: Timeline, notes: Sequence[str]) -> dict[str, Any]:
     """What can be said of a run at any moment."""
     data, dataset = plan.data, plan.data.dataset
+    known = None if data.test is None else data.test.y
     return {
         "stackdist": __version__,
         "metric": data.metric.name,
@@ -38,11 +39,22 @@ def outline(plan: Plan, timeline: Timeline, notes: Sequence[str]) -> dict[str, A
         "task": data.task_digest,
         "ids": data.ids_entry.name,
         "test_rows": 0 if data.test is None else len(data.test),
+        "test_targets": 0 if known is None else int(np.isfinite(known).sum()),
         "splits": [data.split(n).entry.name for n in range(1, plan.stack.node.layer + 1)],
         "doubts": [note for note in notes if isinstance(note, Doubt)],
+        "leaks": [note for note in notes if isinstance(note, Leak)],
         "notes": [note for note in notes if not isinstance(note, Doubt)],
         "members": [_so_far(state, data) for state in plan.states.values()],
         "timeline": timeline.to_json(),
+    }
+
+
+def left_out(state: State) -> dict[str, Any]:
+    """Why, under the name of the cause."""
+    return {
+        "failure": None,
+        "skipped": None,
+        "skipped" if state.skipped else "failure": state.failure,
     }
 
 
@@ -110,8 +122,7 @@ def _so_far(state: State, data: Data) -> dict[str, Any]:
     return {
         "name": node.name,
         "layer": node.layer,
-        "failure": None if state.skipped else state.failure,
-        "skipped": state.failure if state.skipped else None,
+        **left_out(state),
         "weights": weights_of(state, data),
         "features": node.emits,
         "family": _family(node),

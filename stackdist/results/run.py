@@ -32,6 +32,7 @@ class MemberResult:
     fits_run: int
     fits_reused: int
     cpu_seconds: float  # whenever its fits ran; shared work is split evenly
+    reused_seconds: float  # the part of those that went on fits which this run reused
     warnings: list[str]
     failure: str | None = None
     skipped: str | None = None  # why a time limit left it out

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Scorer:
     plan: Plan
     outers: Sequence[Outer] = ()
 
-    def scores(self, state: State) -> dict[str, float]:
+    def scores(self, state: State) -> dict[str, Any]:
         """Nothing, for a member that failed here or in an outer fold, or gives features."""
         states = [state, *(outer.states[state.node.name] for outer in self.outers)]
         if state.node.emits or not all(each.done for each in states):

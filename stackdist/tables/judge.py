@@ -58,7 +58,7 @@ class Judge:
         if (error := standard_error(gains)) is None:
             return gain, None
         once, twice = (self._score(ours, np.tile(rows[:1000], times)) for times in (1, 2))
-        is_sum = once != 0 and np.isclose(twice, 2 * once)  # The user's metric need not be a mean.
+        is_sum = once != 0 and np.isclose(twice, 2 * once, atol=0)  # A user's need not be a mean.
         return gain, error * (int(np.isfinite(gains).sum()) if is_sum else 1)
 
     @cached_property

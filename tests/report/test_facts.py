@@ -23,6 +23,7 @@ from stackdist import Dataset, InputError, Member, Report, StackError
 from stackdist.blend import ClassWeights, ModelWeights
 from stackdist.cli import main
 from stackdist.report.advice import _saving
+from stackdist.report.gantt import MOST_BARS, gantt
 from stackdist.report.mixing import Mixer
 
 FIRST = {"nb": GaussianNB(), "linear": LogisticRegression(), "knn": KNeighborsClassifier(15)}
@@ -87,7 +88,8 @@ def test_the_tables_agree_with_the_runs_own_predictions(stack, train):
         return pd.Series([frame.loc[id, label] for id, label in y.items()], y.index.astype(str))
 
     assert list(report.worst_rows.index) == list(truth().nsmallest(20).index)
-    assert report.likeness.loc["nb", "knn"] == pytest.approx(truth("nb").corr(truth("knn")))
+    nb, knn = (truth(m) - truth(m).groupby(y.to_numpy()).transform("mean") for m in ("nb", "knn"))
+    assert report.likeness.loc["nb", "knn"] == pytest.approx(nb.corr(knn))
 
 
 def test_a_wrong_target_is_named_by_its_id(stack):
@@ -127,6 +129,29 @@ def test_leaks_and_failures_come_first(stack, train):
     assert "perhaps a leak: 'hint'" in report.alerts[0]
     assert "'broken' failed on fold" in report.alerts[1]
     assert ["leak" in report.next_steps[0], "'broken'" in report.next_steps[1]] == [True, True]
+    stack([FIRST], test=None)
+    report = Report("store")
+    assert "worse (paired" in report.comparison.sentence
+    assert not any("Go back" in step or "leak" in step for step in report.next_steps)
+
+
+def test_honest_probabilities_keep_to_their_band_under_uneven_weights(stack):
+    rng = np.random.default_rng(0)
+    chance = rng.random(5000)
+    frame = pd.DataFrame({"x": chance, "w": rng.lognormal(0, 2, 5000), "id": range(5000)})
+    frame["target"] = (rng.random(5000) < chance).astype(int)
+    truth = Member(oof=frame[["id", "x"]])
+    stack([{"truth": truth}], Dataset.from_frame(frame, "target", weight="w"), test=None)
+    bins = Report("store").calibration
+    assert 0.5 < ((bins["observed"] - bins["predicted"]) / bins["error"]).std() < 1.6
+
+
+def test_very_many_jobs_are_drawn_as_fewer_bars():
+    starts = np.arange(6000) // 2
+    jobs = pd.DataFrame({"worker": np.arange(6000) % 2, "began": starts, "ended": starts + 1.0})
+    jobs = jobs.assign(member="m", members=1, job="fit", fold=0, ending="done")
+    bars = pd.DataFrame(gantt(jobs)["data"]["values"])
+    assert (len(bars), (bars["ended"] - bars["began"]).sum()) == (MOST_BARS, 6000)
 
 
 def test_overconfidence_and_a_shifted_test_table_are_pointed_out(stack):

@@ -26,17 +26,15 @@ class Link:
         """As bytes, which the scheduler need not understand."""
         return pickle.dumps((self.root, call), 5)
 
-    def submit(
-        self, worker: str | None, name: str, call: tuple, after: Future | None = None
-    ) -> Future:
+    def submit(self, worker: str, name: str, call: tuple, after: Future | None = None) -> Future:
         """`call` is a function and its arguments, to which the result of `after` is added."""
         results = [] if after is None else [after]
         return self.send(worker, name, task.run, self.packed(call), *results)
 
-    def send(self, worker: str | None, name: str, *call: Any) -> Future:
+    def send(self, worker: str, name: str, *call: Any) -> Future:
         self._check()
         key = f"{name}-{secrets.token_hex(8)}"
-        return self.client.submit(*call, key=key, workers=worker and [worker])
+        return self.client.submit(*call, key=key, workers=[worker])
 
     def watch(self, future: Future, handler: Callable[[Any], None], fetch: bool = True) -> None:
         """`wait` will give `handler` the result or the exception; unless `fetch`, the future."""

@@ -1,6 +1,6 @@
 """What a finished run's record still knows of its data: ids, classes, folds and the test table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +19,22 @@ from stackdist.tables.schema import Schema
 
 def find_run(store: Store, name: str | None) -> dict[str, Any]:
     """The record of the named run, or of the latest."""
-    paths = {Path(file).stem: file for file in store.existing().record_files(RUNS)}
-    if not paths:
+    if not (files := by_name(store.existing().record_files(RUNS))):
         raise InputError(f"The store {store.root} has no finished run. Finish one first.")
-    name = name or next(iter(paths))
-    if name not in paths:
-        raise InputError(f"The store has no run named {name!r}. {suggestion(name, paths)}")
-    if "task" not in (record := store.read_record(paths[name])):
+    return read_run(store, files, name or next(iter(files)), "task")
+
+
+def by_name(files: Iterable[str]) -> dict[str, str]:
+    return {Path(file).stem: file for file in files}
+
+
+def read_run(store: Store, files: Mapping[str, str], name: str, needed: str) -> dict[str, Any]:
+    """`needed` is a field of its record."""
+    if name not in files:
+        raise InputError(f"The store has no run named {name!r}. {suggestion(name, files)}")
+    if needed not in (record := store.read_record(files[name])):
         raise InputError(
-            f"{store.root}/{paths[name]} cannot be read. Run its command again; fits are kept."
+            f"{store.root}/{files[name]} cannot be read. Run its command again; fits are kept."
         )
     return record
 

@@ -52,7 +52,7 @@ class Work:
             chosen = np.union1d(chosen, drawn[firsts])
         return rows[np.sort(chosen)]
 
-    @property
+    @cached_property
     def target(self) -> family.Target:
         split = self.split
         whole = family.Target(split.y, split.classes, split.weights, split.rule, self.seed)
