@@ -95,8 +95,12 @@ class Data:
         return ids_digest(self.dataset.ids, len(self.dataset))
 
     @cached_property
-    def ids_entry(self) -> Entry:
-        return self.keep_ids(self.dataset.ids, len(self.dataset))
+    def id_entries(self) -> dict[str, str | None]:
+        """Their names, as a run's record has them."""
+        tables = {"ids": self.dataset, "test_ids": self.test}
+        return {
+            k: None if t is None else self.keep_ids(t.ids, len(t)).name for k, t in tables.items()
+        }
 
     @cached_property
     def test_ids_digest(self) -> str:

@@ -21,6 +21,7 @@ _OPTIONS = {
     "oof": ("test", "kind", "other_folds", "trusted"),
     "stored": (),
 }
+MOST_LAYERS = 100
 Groups = dict[str, list[str]]  # the nodes that each of the user's names stands for
 
 
@@ -83,6 +84,8 @@ def _members(layers: Layers) -> list[dict[str, Member]]:
             "The layers must be a list of dicts from name to member, none of them empty, "
             "such as [{'rf': rf, 'xgb': xgb}, {'final': ModelWeights()}]."
         )
+    if len(layers) > MOST_LAYERS:
+        raise InputError(f"The stack has {len(layers):,} layers. Keep to {MOST_LAYERS}.")
     seen = set()
     for name in (name for layer in layers for name in layer):
         if not isinstance(name, str) or name in seen:

@@ -14,6 +14,7 @@ from stackdist.recipes.objects import MAKERS, build, check_keys
 from stackdist.recipes.spaces import trials
 from stackdist.tables.dataset import Dataset
 
+MOST_BYTES, MOST_DEPTH, MOST_MEMBERS = 1_000_000, 50, 20_000
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _OPTIONS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("inputs", "stored", "columns"), (list | str, "a list of names")),
@@ -52,9 +53,12 @@ def load_recipe(recipe: str | Path, dataset: Dataset | None = None) -> Recipe:
     The user's modules are looked for beside the recipe, then in the current folder.
     """
     path = recipe_path(recipe)
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"The recipe {recipe} is over 1 MB. Check that it is the right file.")
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+        _check_depth(document)
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(
             f"The recipe {recipe} cannot be read. {cause(error)} Correct it, and save it as TOML "
             "in the UTF-8 encoding."
@@ -74,7 +78,26 @@ def load_recipe(recipe: str | Path, dataset: Dataset | None = None) -> Recipe:
     cv = build(document["cv"], f"In {recipe}, [cv]") if "cv" in document else None
     if (folds := document.get("folds")) is not None and (cv or type(folds) is not int or folds < 2):
         raise InputError(f"In {recipe}, `folds` must be a number from 2 up, in place of a [cv].")
+    _check_count(layers, str(recipe))
     return Recipe([_layer(layer, str(recipe), path.parent) for layer in layers], cv, folds)
+
+
+def _check_depth(value: Any, left: int = MOST_DEPTH) -> None:
+    if not left:
+        raise ValueError(f"its tables and lists are over {MOST_DEPTH} deep")
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            _check_depth(each, left - 1)
+
+
+def _check_count(layers: list[dict[str, Any]], recipe: str) -> None:
+    """Before any member is built."""
+    count = 0
+    for name, table in (member for layer in layers for member in layer.items()):
+        own = dict(table) if isinstance(table, dict) else {}
+        count += sum(1 for _ in trials(own, f"In {recipe}, member {name!r}"))
+        if count > MOST_MEMBERS:
+            raise InputError(f"The recipe {recipe} has over {MOST_MEMBERS:,} members. Try fewer.")
 
 
 def _layer(tables: dict[str, Any], recipe: str, folder: Path) -> dict[str, Member]:

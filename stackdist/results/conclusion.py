@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from stackdist.engine.data import Data
 from stackdist.engine.nested import Outer
 from stackdist.engine.plan import Plan, State
 from stackdist.engine.timeline import Timeline
@@ -36,8 +37,7 @@ def conclude(
         )
     best = _best(_rivals(members), plan)
     gain, error = scorer.gain(stack.node.name, best.name) if best else (None, None)
-    notes = [*notes, *_doubts(members, scorer)]
-    notes += [f"Entry {n} was damaged, and was replaced. {why}" for n, why in store.damaged.items()]
+    notes = [*notes, *_doubts(members, scorer), *_damage(plan.data)]
     predictions = stack.test.array() if stack.test else None
     cross_fitted = Scorer(plan).scores(stack).get("score") if outers else members[-1].score
     decision = scorer.decision(stack)
@@ -45,6 +45,14 @@ def conclude(
     run = Run("", members, *figures, decision, notes, plan, predictions)
     record = run_record(run, plan, outers, timeline)
     return replace(run, name=store.add_record(RUNS, record)), record
+
+
+def _damage(data: Data) -> Iterator[str]:
+    _ = data.id_entries  # They are the last to be looked up.
+    for name, why in data.store.damaged.items():
+        yield f"Entry {name} was damaged, and was replaced. {why}"
+    for file in sorted(data.store.damaged_records):
+        yield f"The record {file} is damaged, and was passed over."
 
 
 def _rivals(members: Sequence[MemberResult]) -> list[MemberResult]:

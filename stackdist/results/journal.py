@@ -8,7 +8,6 @@ from stackdist.engine.plan import Plan
 from stackdist.errors import InputError, StackError
 from stackdist.results.record import outline
 from stackdist.runner import Runner
-from stackdist.store.entries import as_json
 from stackdist.store.leases import outline_name
 from stackdist.store.root import new_name
 
@@ -19,7 +18,7 @@ _MOST_SHARE = 0.01  # of the time
 class _Journal:
     def __init__(self, plan: Plan, runner: Runner, notes: Sequence[str]) -> None:
         self._plan, self._runner, self._notes = plan, runner, notes
-        self._place, self._file = plan.data.store.place, outline_name(plan.data.store.root.visit)
+        self._store, self._file = plan.data.store, outline_name(plan.data.store.root.visit)
         self._due, self._n_jobs = 0.0, -1
 
     def keep_up(self) -> None:
@@ -30,7 +29,7 @@ class _Journal:
         began, timeline = time.monotonic(), self._runner.timeline
         with contextlib.suppress(OSError, InputError):  # The run finds a bad store by itself.
             record = outline(self._plan, timeline, [*self._notes, *self._runner.notes])
-            self._place.write({self._file: as_json(record | {"at": new_name(), "error": error})})
+            self._store.write_record(self._file, record | {"at": new_name(), "error": error})
         pause = (time.monotonic() - began) / _MOST_SHARE
         self._due = began + min(max(pause, _LEAST_SECONDS), _MOST_SECONDS)
         self._n_jobs = len(timeline.jobs)
@@ -38,7 +37,7 @@ class _Journal:
     def remove(self) -> None:
         with contextlib.suppress(OSError):
             if self._n_jobs >= 0:
-                self._place.remove(self._file)
+                self._store.place.remove(self._file)
 
 
 @contextlib.contextmanager

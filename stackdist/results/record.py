@@ -37,7 +37,7 @@ def outline(plan: Plan, timeline: Timeline, notes: Sequence[str]) -> dict[str, A
         "target": dataset.schema.target,
         "fold_column": None if dataset.folds is None else dataset.folds.name,
         "task": data.task_digest,
-        "ids": data.ids_entry.name,
+        **data.id_entries,
         "test_rows": 0 if data.test is None else len(data.test),
         "test_targets": 0 if known is None else int(np.isfinite(known).sum()),
         "splits": [data.split(n).entry.name for n in range(1, plan.stack.node.layer + 1)],
@@ -70,7 +70,7 @@ def weights_of(state: State, data: Data) -> dict[str, Any] | None:
 
 def run_record(run: Run, plan: Plan, outers: Sequence[Outer], timeline: Timeline) -> dict[str, Any]:
     members, record = run.members, outline(plan, timeline, run.notes)
-    data, test, states = plan.data, plan.data.test, list(plan.states.values())
+    data, states = plan.data, list(plan.states.values())
     origins = [s.node.given.origin for s in states if s.node.given and s.node.given.origin]
     inner = [state for outer in outers for state in outer.states.values()]
     names = _used(states, members)
@@ -99,7 +99,6 @@ def run_record(run: Run, plan: Plan, outers: Sequence[Outer], timeline: Timeline
         | {
             t.train.entry.name: _side(t, data) for t in data.tables.values() if t.lookup is not None
         },
-        "test_ids": None if test is None else data.keep_ids(test.ids, len(test)).name,
         "members": [
             {**so_far, **vars(member), "used": member.name in names}
             | {"origin": _origin(state, data), "route": _route(state, data)}

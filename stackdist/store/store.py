@@ -30,6 +30,7 @@ class Store:
         self.root = Root.at(location)
         self.place = self.root.place
         self.damaged: dict[str, str] = {}  # entry name -> what is wrong with it
+        self.damaged_records: set[str] = set()
         self.fitting = False  # Once set, a block that is cut short keeps its lease.
         self._lease: Lease | BucketLease | None = None
         self._scratch: Root | None = None
@@ -118,8 +119,12 @@ class Store:
         """Keep what a finished run or an import used, and return its name."""
         name = new_name()
         self.create()
-        self.place.write({f"{folder}/{name}.json": as_json(record)})
+        self.write_record(f"{folder}/{name}.json", record)
         return name
+
+    def write_record(self, file: str, record: Mapping[str, Any]) -> None:
+        record = json.loads(json.dumps(record))  # As it will be read: keys become text.
+        self.place.write({file: as_json({**record, "checksum": digest(record)})})
 
     def record_files(self, folder: str) -> list[str]:
         """Newest first."""
@@ -130,8 +135,17 @@ class Store:
         return filter(None, map(self.read_record, self.record_files(folder)))
 
     def read_record(self, file: str) -> dict[str, Any]:
-        with self._usable(), contextlib.suppress(*DAMAGE, PermissionError):
-            return json.loads(self.place.read(file))
+        """Empty if it has gone or is someone else's; or if it is damaged, which is noted."""
+        with self._usable(), contextlib.suppress(FileNotFoundError, PermissionError):
+            with contextlib.suppress(IsADirectoryError, ValueError, RecursionError):
+                record = json.loads(self.place.read(file))
+                # The field is optional in format 1.
+                if isinstance(record, dict) and record.pop("checksum", None) in (
+                    None,
+                    digest(record),
+                ):
+                    return record
+            self.damaged_records.add(file)
         return {}
 
     def _check_format(self) -> None:

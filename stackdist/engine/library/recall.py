@@ -34,7 +34,8 @@ def read_run(store: Store, files: Mapping[str, str], name: str, needed: str) -> 
         raise InputError(f"The store has no run named {name!r}. {suggestion(name, files)}")
     if needed not in (record := store.read_record(files[name])):
         raise InputError(
-            f"{store.root}/{files[name]} cannot be read. Run its command again; fits are kept."
+            f"{store.root}/{files[name]} cannot be read: it is damaged, or too old. Run its "
+            "command again; fits are kept."
         )
     return record
 
