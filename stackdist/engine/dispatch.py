@@ -74,8 +74,8 @@ class Dispatcher:
         if not self._served:
             self._served = self._check_needs(pools or self._cluster.foreseen) and bool(pools)
         self._schedule.regathering = self._cluster.regathering
-        for placed in self._schedule.starts(pools if self._served else [], time.monotonic()):
-            self._flights.start(placed, pools)
+        starts = self._schedule.starts(pools if self._served else [], time.monotonic())
+        self._flights.start(starts, pools)
         if self._flights.all_stuck and any(self._schedule.waiting.ready()):
             raise StackError(
                 "Every worker is held by a fit that ran past its timeout, and has no nanny to end "

@@ -4,7 +4,8 @@ Every task is tied to one checked worker, so Dask moves nothing, and each loss i
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +16,7 @@ from distributed.comm import get_address_host
 
 from stackdist.engine.cluster.losses import CERTAIN, Loss
 from stackdist.engine.cluster.running import Cluster
+from stackdist.engine.cluster.task import in_turn
 from stackdist.engine.jobs import Job, Jobs
 from stackdist.engine.pools import Pool
 from stackdist.engine.schedule import Placed, Schedule
@@ -61,19 +63,31 @@ class Flights:
     def all_stuck(self) -> bool:
         return bool(self._flights) and all(flight.stuck for flight in self._flights.values())
 
-    def start(self, placed: Placed, pools: Sequence[Pool]) -> None:
-        job = placed.job
-        start = job.after.result if job.after else None
-        if job.after and _is_lost(start):
-            self._begin_again(job)
-        elif job.distributed:
-            self._start_together(placed, [pool for pool in pools if pool.suits(job.needs)])
-        else:
-            self._flights[job] = flight = _Flight(placed, [placed.worker], start)
-            if job.alone and job.overran:
-                self._clear_around(placed.worker, pools, job.after)
-            call = self._jobs.call(job, placed.threads, self._cluster.spare_bytes(placed.worker))
-            self._submit(flight, placed.worker, call, start, last=True)
+    def start(self, starts: Iterable[Placed], pools: Sequence[Pool]) -> None:
+        """Brief jobs that are to wait at one worker go as one task, since each costs Dask time."""
+        bundles: dict[tuple[str, Job | None], dict[_Flight, tuple]] = defaultdict(dict)
+        for placed in starts:
+            job, worker = placed.job, placed.worker
+            start = job.after.result if job.after else None
+            if job.after and _is_lost(start):
+                self._begin_again(job)
+            elif job.distributed:
+                self._start_together(placed, [pool for pool in pools if pool.suits(job.needs)])
+            else:
+                self._flights[job] = flight = _Flight(placed, [worker], start)
+                if job.alone and job.overran:
+                    self._clear_around(worker, pools, job.after)
+                call = self._jobs.call(job, placed.threads, self._cluster.spare_bytes(worker))
+                if placed.queued and not (job.after or job.leads):
+                    # One that may yet hang or crash goes alone, so that it is the one named.
+                    bundles[worker, None if placed.proved else job][flight] = _configured(job, call)
+                else:
+                    self._submit(flight, worker, call, start, last=True)
+        for (worker, _), calls in bundles.items():
+            future = self._cluster.link.submit(worker, "brief_jobs", (in_turn, [*calls.values()]))
+            for flight in calls:
+                flight.futures.append(future)
+            self._cluster.link.watch(future, partial(self._all_landed, list(calls)))
 
     def review(self, now: float) -> None:
         link = self._cluster.link
@@ -134,16 +148,22 @@ class Flights:
         self, flight: _Flight, worker: str, call: tuple, after: Future | None, last: bool
     ) -> Future:
         job, link = flight.placed.job, self._cluster.link
-        settings = job.members[0].node.description["settings"]
         name = f"{job.kind}_{job.members[0].node.name}-{job.fold + 1}"
-        flight.futures.append(
-            future := link.submit(worker, name, (configured, settings, *call), after)
-        )
+        flight.futures.append(future := link.submit(worker, name, _configured(job, call), after))
         link.watch(future, partial(self._landed, flight, last), fetch=not job.leads)
         return future
 
-    def _landed(self, flight: _Flight, last: bool, result: Any) -> None:
-        job = flight.placed.job
+    def _all_landed(self, flights: Sequence[_Flight], results: Any) -> None:
+        if isinstance(results, BaseException):
+            results = [(results, 0)] * len(flights)
+        ended = time.monotonic() - sum(seconds for _, seconds in results)
+        for flight, (result, seconds) in zip(flights, results, strict=True):
+            self._landed(flight, True, result, (ended, ended := ended + seconds))
+
+    def _landed(
+        self, flight: _Flight, last: bool, result: Any, span: tuple[float, float] | None = None
+    ) -> None:
+        job, (began, ended) = flight.placed.job, span or (flight.placed.began, time.monotonic())
         if self._flights.get(job) is not flight:
             return
         if isinstance(result, BaseException):
@@ -154,14 +174,14 @@ class Flights:
         elif last:
             del self._flights[job]
             failed = isinstance(result, Outcome) and result.failures
-            self._timeline.add(flight.placed, flight.workers, "failed" if failed else "done")
+            self._timeline.add(flight.placed, flight.workers, "failed" if failed else "done", span)
             if job.leads:
                 job.result, job.holder = result, flight.placed.worker
             else:
                 self._plan.record(result)
             if self._timed and not (isinstance(result, Outcome) and result.reused):
                 self._timed(flight.placed, time.monotonic())
-            self._schedule.finish(job, time.monotonic())
+            self._schedule.finish(job, ended - began)
 
     def _lost(self, flight: _Flight, gone: Sequence[str]) -> None:
         job, error = flight.placed.job, flight.error
@@ -196,6 +216,10 @@ class Flights:
     def _fail(self, job: Job, reason: str) -> None:
         names = [state.node.name for state in job.live]
         self._plan.record(Outcome(failures=dict.fromkeys(names, f"{job.where}: {reason}")))
+
+
+def _configured(job: Job, call: tuple) -> tuple:
+    return configured, job.members[0].node.description["settings"], *call
 
 
 def _is_lost(result: Future | None) -> bool:

@@ -5,9 +5,10 @@ the longest go first, and the last jobs share the cores that would otherwise idl
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, islice
 from statistics import fmean
 
@@ -18,7 +19,7 @@ from stackdist.engine.waiting import Line, Waiting, line_of
 
 WORTH_SQUEEZING = 2.0  # seconds
 BRIEF = 0.3  # seconds, of which the way to a worker and back is a large part
-AHEAD = 3  # brief jobs that may wait at a worker
+MOST_AHEAD = 16  # brief jobs that may wait at a worker, if together they are brief too
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Placed:
     threads: int
     began: float
     queued: bool = False  # at its worker, behind others
+    proved: bool = False  # whether it is known to be brief, and not only likely to be
 
 
 class Schedule:
@@ -39,7 +41,8 @@ class Schedule:
         self.running: dict[Job, Placed] = {}
         self._times: dict[tuple[str, str], list[float]] = defaultdict(list)  # core-seconds
         self._tried: set[tuple[str, str]] = set()
-        self._streaks = Counter[tuple[str, str]]()  # brief jobs in a row, by kind of member
+        self._latest: dict[tuple[str, str], deque[float]] = defaultdict(partial(deque, maxlen=5))
+        self._backlog = Counter[str]()  # by worker, before this round of starts
 
     def starts(self, pools: Sequence[Pool], now: float) -> Iterator[Placed]:
         """Move jobs from `waiting` to `running` for as long as there is room."""
@@ -49,6 +52,7 @@ class Schedule:
                 return
             if room := rooms.get(placed.worker):
                 room.take(placed.worker, placed.threads, placed.job.needs, placed.job.alone)
+        self._backlog = Counter(placed.worker for placed in self.running.values() if placed.queued)
         distinct, full = list(dict.fromkeys(rooms.values())), set[Line]()
         while job := self.waiting.next_outside(full):
             if (new := self._place(job, distinct, now)) is None:
@@ -63,10 +67,10 @@ class Schedule:
             if job.distributed:
                 return
 
-    def finish(self, job: Job, now: float) -> None:
-        placed = self.running.pop(job)
-        self._times[job.group].append(seconds := (now - placed.began) * placed.threads)
-        self._streaks[_sort(job)] = (self._streaks[_sort(job)] + 1) * (seconds < BRIEF)
+    def finish(self, job: Job, seconds: float) -> None:
+        seconds *= self.running.pop(job).threads
+        self._times[job.group].append(seconds)
+        self._latest[_sort(job)].append(seconds)
         self.waiting.rerank(job)
         self.waiting.release(job)
 
@@ -121,19 +125,25 @@ class Schedule:
             squeezes = eager and room.pool.squeezes and self._late(job, room.pool, now)
             if squeezes and (worker := room.worker(extra=1)):
                 return Placed(job, worker, 1, now)
-        if eager and self._is_brief(job):
-            slow = {p.worker for p in self.running.values() if not self._is_brief(p.job)}
-            quick = (room.worker(AHEAD, slow) for room in able)
+        if eager and (seconds := self._likely(job)) < BRIEF:
+            proved = job.kind == "merge" or job.group in self._times
+            ahead = min(MOST_AHEAD if proved else 3, math.ceil(BRIEF / max(seconds, 1e-3)))
+            busy = {p.worker for p in self.running.values() if self._likely(p.job) >= BRIEF}
+            # A queue is topped up once it is half empty, so that several jobs go in one task.
+            busy |= {worker for worker, count in self._backlog.items() if count > 2 + ahead // 2}
+            quick = (room.worker(ahead, busy) for room in able)
             if worker := next(filter(None, quick), None):
-                return Placed(job, worker, 1, now, queued=True)
+                return Placed(job, worker, 1, now, queued=True, proved=proved)
         if able and least > 1:  # Or jobs of one thread would take each core as it fell free.
             able[0].closed = True
         return None
 
-    def _is_brief(self, job: Job) -> bool:
-        """By its other folds; or else by the last few jobs of its sort."""
-        cost = self._cost(job)
-        return self._streaks[_sort(job)] >= 5 if cost is None else cost < BRIEF
+    def _likely(self, job: Job) -> float:
+        """Its seconds: by its other folds; or else by the longest of the last few of its sort."""
+        if (cost := self._cost(job)) is not None:
+            return cost
+        latest = self._latest[_sort(job)]
+        return max(latest) if len(latest) == latest.maxlen else math.inf
 
     def _threads(self, job: Job, rooms: Sequence[Room]) -> int:
         """One core for each ready job, and the rest split among those that can use them."""

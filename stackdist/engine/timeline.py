@@ -14,13 +14,17 @@ class Timeline:
         self.cores = 0  # the most at any time
         self.jobs: list[dict[str, Any]] = []
         self._began = time.monotonic()
-        self._free_at: dict[str, float] = {}
 
-    def add(self, placed: Placed, workers: Sequence[str], ending: Ending) -> None:
-        job, now = placed.job, time.monotonic()
+    def add(
+        self,
+        placed: Placed,
+        workers: Sequence[str],
+        ending: Ending,
+        span: tuple[float, float] | None = None,
+    ) -> None:
+        """`span` is when it began and ended, if not from when it was placed until now."""
+        job, (began, now) = placed.job, span or (placed.began, time.monotonic())
         for worker in workers:
-            began = max(placed.began, self._free_at.get(worker, 0) * placed.queued)
-            self._free_at[worker] = now
             self.jobs.append(
                 {
                     "worker": worker,

@@ -52,7 +52,7 @@ def simulate(train, tmp_path):
                 seconds = costs.get(job.group[1], 0) * (job.kind == "fit") / placed.threads
                 if now - placed.began >= seconds:
                     pace.timed(placed, now)
-                    schedule.finish(job, now)
+                    schedule.finish(job, now - schedule.running[job].began)
                     task, *arguments = jobs.call(job, 1, 1 << 20)
                     plan.record(task(*arguments))
         return plan, now, fits

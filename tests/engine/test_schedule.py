@@ -30,7 +30,7 @@ def simulate(waiting, costs, cores, squeezes=True):
         for job, placed in list(schedule.running.items()):
             left[job] -= 0.5 * speed * placed.threads
             if left[job] <= 0:
-                schedule.finish(job, now)
+                schedule.finish(job, now - schedule.running[job].began)
     return now, started
 
 
@@ -105,8 +105,8 @@ def test_the_work_for_a_job_does_not_grow_with_their_number():
 
 def test_brief_jobs_wait_at_a_worker_but_never_behind_a_long_one():
     schedule, pools = Schedule(), [Pool(2, {"a": 1, "b": 1}, squeezes=False)]
-    schedule.waiting.add(jobs("long", 1, guess=9) + jobs("brief", 9))
+    schedule.waiting.add(jobs("long", 1, guess=9) + jobs("brief", 40))
     long, brief = schedule.starts(pools, 0)
     schedule.finish(brief.job, 0.01)
-    assert [placed.worker for placed in schedule.starts(pools, 0.01)] == [brief.worker] * 4
+    assert [placed.worker for placed in schedule.starts(pools, 0.01)] == [brief.worker] * 17
     assert long.worker != brief.worker

@@ -107,7 +107,7 @@ def test_a_users_text_stays_text(stack, opened):
     for chart in ("stack", "adds", "likeness", "confusion"):
         labels = page.locator(f"#{chart} text").all_text_contents()
         assert set(ODD) <= {label.rstrip("\u200b") for label in labels}
-    page.locator("#confusion g.role-mark > path").nth(7).hover()
+    page.locator("#confusion g.role-mark > path").nth(8).hover()
     assert "</script><i>x" in page.locator("#vg-tooltip-element").inner_text()
     assert not page.locator("i, b, u, img").count()
 

@@ -1,6 +1,8 @@
-"""The one function that Dask runs for us. It imports little, since the scheduler loads it too."""
+"""What Dask runs for us. It imports little, since the scheduler loads it too."""
 
 import pickle
+import time
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -11,3 +13,12 @@ def run(packed: bytes, *results: Any) -> Any:
     root, (function, *arguments) = pickle.loads(packed)
     reach(root.location, root.visit)
     return function(*arguments, *results)
+
+
+def in_turn(calls: Iterable[tuple]) -> list[tuple[Any, float]]:
+    """Each call's result and seconds."""
+    found = []
+    for function, *arguments in calls:
+        began = time.perf_counter()
+        found.append((function(*arguments), time.perf_counter() - began))
+    return found
