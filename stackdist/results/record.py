@@ -72,6 +72,7 @@ def run_record(run: Run, plan: Plan, outers: Sequence[Outer], timeline: Timeline
     members, record = run.members, outline(plan, timeline, run.notes)
     data, states = plan.data, list(plan.states.values())
     origins = [s.node.given.origin for s in states if s.node.given and s.node.given.origin]
+    by_view = {state.node.view: state.node for state in states if not state.node.given}
     inner = [state for outer in outers for state in outer.states.values()]
     names = _used(states, members)
     used = sorted(
@@ -85,7 +86,7 @@ def run_record(run: Run, plan: Plan, outers: Sequence[Outer], timeline: Timeline
         "decision": vars(run.decision),
         "schema": _schema(data).to_json(),
         "features": {origin["table"]: origin["columns"] for origin in origins}
-        | {_content(s.node, data): columns_read(s.node, data) for s in states if not s.node.given},
+        | {_content(node, data): columns_read(node, data) for node in by_view.values()},
         "table": data.main.train.entry.name,
         "test_table": data.main.test and data.main.test.entry.name,
         "blocks": {
