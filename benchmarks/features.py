@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 import timeit
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -152,8 +153,23 @@ def at_the_start():
         print(f"{name}: {min(times):.2f} s")
 
 
+def on_a_full_store():
+    with TemporaryDirectory() as store:
+        rng = np.random.default_rng(0)
+        dataset = Dataset.from_arrays(rng.normal(size=(200, 5)), np.arange(200) % 2)
+        layers = [
+            {f"m{n}": BernoulliNB(alpha=1 + n) for n in range(833)},
+            {"top": blend.FixedBlend()},
+        ]
+        fit_stack(layers, dataset, store=store, progress=False)
+        took = seconds(lambda: plan_stack(layers, dataset, store=store))
+        print(f"plan on {len([*Path(store).glob('entries/*')]):,} entries: {took:.1f} s")
+
+
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     at_the_start()
+    on_a_full_store()
     table = {}
     for name in sys.argv[1:] or SHAPES:
         with TemporaryDirectory() as scratch, contextlib.chdir(scratch):

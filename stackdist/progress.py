@@ -75,13 +75,12 @@ class _Cell:
 
 class _Lines:
     def __init__(self) -> None:
-        self._printed_at, self._printed = -float("inf"), (-1, "")
+        self._printed_at, self._printed = -float("inf"), (-1, False, "")
 
     def __call__(self, status: Status) -> None:
         fitted, waited = status.done + status.reused, time.monotonic() - self._printed_at
-        due = (fitted, status.remark) != self._printed and (
-            waited >= LINE_SECONDS or fitted == status.total
-        )
+        news = fitted, bool(status.cores), status.remark
+        due = news != self._printed and (waited >= LINE_SECONDS or fitted == status.total)
         if due or waited >= QUIET_SECONDS:
             print(summary(status), file=sys.stderr, flush=True)
-            self._printed_at, self._printed = time.monotonic(), (fitted, status.remark)
+            self._printed_at, self._printed = time.monotonic(), news

@@ -14,8 +14,8 @@ from stackdist.errors import InputError, StackError, printable
 
 _COMMANDS = {
     **{name: f"commands.{name}" for name in ("demo", "run", "plan", "predict", "recipe")},
-    **{name: f"library.{name}" for name in ("report", "export", "gc")},
-    "import": "library.import_",
+    **{"import": "library.import_", "export": "library.export", "gc": "library.gc"},
+    "report": "reporting.report",
     **{name: f"serving.{name}" for name in ("scheduler", "worker")},
 }
 

@@ -1,4 +1,4 @@
-"""The commands that fit nothing, and look after what a store holds."""
+"""`import`, `export` and `gc`: looking after a store's predictions."""
 
 import json
 import re
@@ -13,7 +13,6 @@ from stackdist.engine.library.imports import as_given, import_predictions, leak_
 from stackdist.engine.library.recall import find_run, recalled
 from stackdist.engine.members import Member
 from stackdist.errors import InputError, listing
-from stackdist.report.report import Report
 from stackdist.results import export as exporting
 from stackdist.stack import make_data
 from stackdist.store.gc import collect
@@ -53,14 +52,6 @@ def export(args: Namespace) -> None:
     paths = exporting.export(Store(args.store), args.run, args.out, *options)
     summary = f"Wrote {len(paths)} files in {args.out}"
     print(json.dumps({"files": [str(path) for path in paths]}) if args.json else summary)
-
-
-def report(args: Namespace) -> None:
-    found = Report(args.store, args.run)
-    path = found.write(args.out)
-    fields = ("name", "partial", "verdict", "alerts", "next_steps")
-    summary = {"report": str(path), **{field: getattr(found, field) for field in fields}}
-    print(json.dumps(summary) if args.json else text.report(found, path))
 
 
 def gc(args: Namespace) -> None:

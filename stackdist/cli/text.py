@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.cells import cell_len
 from rich.filesize import decimal
@@ -16,9 +16,6 @@ from stackdist.results.run import MemberResult, Run
 from stackdist.store.gc import Garbage
 from stackdist.tables.large import Large
 from stackdist.tables.submission import Form
-
-if TYPE_CHECKING:
-    from stackdist.report.report import Report
 
 MOST_WEIGHTS = 20  # rows of a table
 
@@ -81,11 +78,6 @@ def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Seque
     lines = [f"{row}  {reason}" for row, reason in zip(_aligned(rows), reasons, strict=True)]
     totals = f"{fits_stored} fits stored, {fits_to_run} to run."
     return printable("\n".join([*lines, "", *notes, totals]))
-
-
-def report(found: "Report", path: Path) -> str:
-    steps = [f"{number}. {step}" for number, step in enumerate(found.next_steps, 1)]
-    return printable("\n".join([found.verdict, *found.alerts, "", *steps, "", f"Wrote {path}."]))
 
 
 def imports(metric: str, members: Sequence[Mapping[str, Any]], notes: Sequence[str]) -> str:

@@ -15,7 +15,8 @@ from stackdist.errors import InputError, cause
 from stackdist.store.entries import Entry
 from stackdist.store.keys import column_digest, digest, frame_digest
 from stackdist.store.store import Store
-from stackdist.tables.features import Features, take_columns, take_rows
+from stackdist.tables.columns import text_columns
+from stackdist.tables.features import Features, columns_with_gaps, take_columns, take_rows
 from stackdist.tables.large import Large, sample_of
 from stackdist.tables.new_rows import TestTable
 from stackdist.tables.schema import Schema
@@ -48,6 +49,12 @@ class Rows:
             self._contents[key] = self._digest(columns)
         return self._contents[key]
 
+    def has_gaps(self, view: View) -> bool:
+        return bool(_among(self._with_gaps, view))
+
+    def n_texts(self, view: View) -> int:
+        return len(_among(self._texts, view))
+
     @property
     def is_large(self) -> bool:
         return isinstance(self.features, Large)
@@ -75,6 +82,14 @@ class Rows:
         part = take_rows(self.features, rows)
         part = part if sparse.issparse(part) else part.reset_index(drop=True)
         return Rows(self.store, part, self.source)
+
+    @cached_property
+    def _with_gaps(self) -> set[str]:
+        return set(columns_with_gaps(self.features))
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        return set(() if sparse.issparse(self.features) else text_columns(self.features))
 
     def _digest(self, columns: Sequence[Any] | None) -> str:
         if sparse.issparse(self.features):
@@ -106,3 +121,7 @@ class Tables:
     def split(self, train: np.ndarray, valid: np.ndarray) -> "Tables":
         """Some training rows to learn from, and others as the test rows."""
         return replace(self, train=self.train.take(train), test=self.train.take(valid))
+
+
+def _among(names: set[str], view: View) -> set[str]:
+    return names if view.columns is None else names.intersection(view.columns)

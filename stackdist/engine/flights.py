@@ -130,8 +130,7 @@ class Flights:
 
         job, first = placed.job, placed.worker
         threads = {w: max(1, pool.cores // len(pool.slots)) for pool in pools for w in pool.slots}
-        n_rows = min(len(train) for train, _ in self._plan.data.folds(job.layer).splits)
-        n_rows = min(n_rows, job.members[0].node.subsample or n_rows)
+        n_rows = self._plan.data.folds(job.layer).fewest(job.members[0].node.subsample)
         workers = [first, *sorted(threads.keys() - {first})][:n_rows]
         self._flights[job] = flight = _Flight(placed, workers)
         work, count = (

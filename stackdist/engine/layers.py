@@ -6,10 +6,11 @@ from typing import Any
 
 from stackdist.blend import Blender, FixedBlend, ModelWeights
 from stackdist.engine.data import Data
+from stackdist.engine.describing import TooCostly, check_options, fitted_node
 from stackdist.engine.library.imports import imported_member
 from stackdist.engine.library.stored import stored_members
 from stackdist.engine.members import RAW, Layers, Member, as_names, matching
-from stackdist.engine.nodes import Inputs, Node, TooCostly, check_options, fitted_node
+from stackdist.engine.nodes import Inputs, Node
 from stackdist.engine.worker import traits
 from stackdist.errors import InputError, listing, suggestion
 

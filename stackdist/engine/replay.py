@@ -11,7 +11,7 @@ from stackdist.engine.data import Data
 from stackdist.engine.features import MAIN
 from stackdist.engine.plan import State
 from stackdist.engine.worker import family
-from stackdist.engine.worker.budget import budget
+from stackdist.engine.worker.budget import budget, set_threads
 from stackdist.engine.worker.merging import mean_of
 from stackdist.engine.worker.searching import count_votes
 from stackdist.engine.worker.sources import Held, Split, Stacked, Table, blocks, source_of
@@ -50,6 +50,11 @@ class Replay:
         fits = {} if route["vote"] else route["fits"]
         self._models = {int(fold): self._model(store, entry) for fold, entry in fits.items()}
         self._sizes = {f: (self._split.width, len(self._split.train(f))) for f in self._models}
+        models = self._models.values()
+        self._threads = (
+            cpu_count() if not models or any(uses_threads(m["head"]) for m in models) else 1
+        )
+        set_threads(self._threads, [each for m in models for each in (*m["steps"], m["head"])])
 
     def predict(self, features: Features, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """From the rows of the table that it reads, and from its inputs' predictions."""
@@ -64,9 +69,9 @@ class Replay:
         try:
             with config_context(**route["settings"]):
                 if not route["vote"]:
-                    return mean_of([self._by_model(fold, rows) for fold in self._models])
+                    return self._by_models(list(blocks(rows, None, route["float32"])))
                 wanted = [(Vote(**route["vote"]), int(fold)) for fold in route["fits"]]
-                with budget(cpu_count(), []):
+                with budget(self._threads, []):
                     known = Table(self._table, ("",), columns)
                     found = count_votes(wanted, known, rows, self._split, route["seed"])
                 return mean_of([np.concatenate(found[each]) for each in wanted])
@@ -76,13 +81,14 @@ class Replay:
                 "form of the training rows, and use the library versions that fitted it."
             ) from error
 
-    def _by_model(self, fold: int, rows: Any) -> np.ndarray:
-        model, sizes = self._models[fold], self._sizes[fold]
-        threads = cpu_count() if uses_threads(model["head"]) else 1
-        with budget(threads, [*model["steps"], model["head"]]):
-            read = blocks(rows, None, self._route["float32"])
-            transformed = (family.transform(model["steps"], block) for block in read)
-            return family.predict_models([model], transformed, *sizes)[0]
+    def _by_models(self, read: Sequence[Any]) -> np.ndarray:
+        def by_model(fold: int) -> np.ndarray:
+            model = self._models[fold]  # It may change its rows in place.
+            transformed = (family.transform(model["steps"], block.copy()) for block in read)
+            return family.predict_models([model], transformed, *self._sizes[fold])[0]
+
+        with budget(self._threads, []):
+            return mean_of(map(by_model, self._models))
 
     def _model(self, store: Store, entry: str) -> dict[str, Any]:
         if model_removed(store.root, entry):

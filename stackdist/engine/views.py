@@ -14,7 +14,7 @@ from stackdist.engine.worker import traits
 from stackdist.errors import InputError
 from stackdist.models import Encoder
 from stackdist.tables.columns import find_column, require_column, text_columns
-from stackdist.tables.features import has_gaps, take_columns
+from stackdist.tables.features import take_columns
 from stackdist.tables.schema import Schema
 from stackdist.tables.side import joined
 
@@ -48,7 +48,7 @@ def encoded(name: str, estimator: Any, view: View, tables: Tables) -> tuple[Any,
     boosts = all(traits.made_by(each) or traits.kind(each) == "AutoRounds" for each in parts)
     keep_gaps = boosts or all(each and each.allow_nan for each in takes)
     keep_sparse = boosts or all(each and each.sparse for each in takes)
-    words = not is_sparse and bool(text_columns(features))
+    words = bool(tables.train.n_texts(view))
     native = any(map(traits.names_columns, parts)) and not is_sparse
     if native and traits.made_by(estimator) == "catboost":
         _list_categories(name, estimator, features, dates)
@@ -62,7 +62,7 @@ def encoded(name: str, estimator: Any, view: View, tables: Tables) -> tuple[Any,
     else:
         # LightGBM refuses column names with a colon or a bracket, so it is given none.
         unnamed = not native and any(traits.library(each) == "lightgbm" for each in parts)
-        needed = words or unnamed or (not keep_gaps and has_gaps(features))
+        needed = words or unnamed or (not keep_gaps and tables.train.has_gaps(view))
     if not needed:
         return estimator, View(view.table, view.columns, fills=not keep_gaps and not is_sparse)
     style = "native" if native and keep_gaps else _style(parts, takes)

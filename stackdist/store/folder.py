@@ -1,6 +1,7 @@
 """A store's files in a folder. Names are relative, with forward slashes."""
 
 import contextlib
+import glob
 import os
 import shutil
 from collections.abc import Mapping
@@ -15,7 +16,8 @@ class Folder:
     path: Path
 
     def read(self, name: str) -> bytes:
-        return (self.path / name).read_bytes()
+        with open(f"{self.path}/{name}", "rb") as file:  # noqa: PTH123 (pathlib takes longer)
+            return file.read()
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """The last appears whole, and only once the others are on the disk."""
@@ -34,7 +36,7 @@ class Folder:
 
     def glob(self, pattern: str) -> list[str]:
         """Files and folders, sorted."""
-        return sorted(path.relative_to(self.path).as_posix() for path in self.path.glob(pattern))
+        return sorted(glob.glob(pattern, root_dir=self.path, include_hidden=True))  # noqa: PTH207
 
     def top(self) -> list[str]:
         """Raises OSError if this cannot be a store, which `glob` would hide."""

@@ -63,11 +63,16 @@ class Root:
 
     @property
     def place(self) -> "Folder | Bucket":
-        return _bucket(self.location, self.visit) if self.is_bucket else Folder(Path(self.location))
+        return _bucket(self.location, self.visit) if self.is_bucket else _folder(self.location)
 
     @property
     def files(self) -> Files:
         return STAND_INS.get(self.visit) or self.place
+
+
+@lru_cache(maxsize=4)
+def _folder(location: str) -> Folder:
+    return Folder(Path(location))
 
 
 @lru_cache(maxsize=4)

@@ -12,6 +12,7 @@ from stackdist.errors import InputError, listing
 from stackdist.tables.columns import check_names, folded, row_numbers
 from stackdist.tables.large import Large
 
+_FEW_CELLS = 1_000_000
 Features: TypeAlias = Any  # pd.DataFrame | sparse.csr_matrix | Large
 
 
@@ -81,13 +82,17 @@ def take_columns(features: Features, columns: Sequence[Any] | None) -> Features:
     return features[:, list(columns)] if sparse.issparse(features) else features[list(columns)]
 
 
-def has_gaps(features: Features) -> bool:
+def columns_with_gaps(features: Features) -> list[str]:
     if isinstance(features, Large):
-        return any(features.blanks[name] for name in features.columns)
-    return not sparse.issparse(features) and any(column.hasnans for _, column in features.items())
+        return [name for name in features.columns if features.blanks[name]]
+    return [] if sparse.issparse(features) else [n for n, each in features.items() if each.hasnans]
 
 
 def check_finite(frame: pd.DataFrame, source: str) -> None:
+    if frame.size < _FEW_CELLS:  # At once, since pandas takes long to hand out each column.
+        floats = frame.loc[:, [dtype.kind == "f" for dtype in frame.dtypes]]
+        if not np.isinf(floats.to_numpy(float, na_value=np.nan)).any():
+            return
     for name, column in frame.items():
         if column.dtype.kind == "f" and (infinite := np.isinf(column).fillna(False)).any():
             raise InputError(

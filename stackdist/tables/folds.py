@@ -82,6 +82,10 @@ class Folds:
             return numbers[rows.argsort()]
         return pd.Series(numbers.astype(str)).groupby(rows).agg("+".join).to_numpy(str)
 
+    def fewest(self, subsample: int | None) -> int:
+        """The rows of the smallest fit."""
+        return min(min(len(train) for train, _ in self.splits), subsample or len(self.rows))
+
     def above(self, dataset: Dataset, seed: int) -> "Folds":
         """The next layer's: these, cut down to the covered rows, or new ones if too few remain."""
         splits = self._cut(self.covered)

@@ -23,6 +23,7 @@ from stackdist.tables.dataset import Dataset
 from stackdist.tables.files import replacing
 from stackdist.tables.labels import class_columns, class_position
 from stackdist.tables.read import open_table
+from stackdist.tables.writing import write_csv
 
 _FOLD_NAMES = ("fold", "kfold")
 
@@ -98,7 +99,7 @@ def write_predictions(
         if path.suffix == ".parquet":
             table.to_parquet(draft, index=False)
         else:
-            table.to_csv(draft, index=False, lineterminator="\n")
+            write_csv(table, draft)
 
 
 def _frame(source: Any, id_names: list[str], who: str) -> tuple[pd.DataFrame, bool]:

@@ -17,6 +17,7 @@ from stackdist.errors import InputError
 from stackdist.tables.columns import is_unnamed
 from stackdist.tables.decisions import Decision
 from stackdist.tables.files import replacing
+from stackdist.tables.writing import write_csv
 
 _BLOCK_ROWS = 1 << 16
 _DESCRIPTIONS = {
@@ -89,7 +90,7 @@ def _write_text(blocks: Iterator[pd.DataFrame], draft: Path, path: Path) -> None
     packing = {"method": "zip", "archive_name": path.stem} if path.suffix == ".zip" else "infer"
     with get_handle(draft, "w", compression=packing, encoding="utf-8") as file:
         for number, block in enumerate(blocks):
-            block.to_csv(file.handle, sep=sep, index=False, header=not number, lineterminator="\n")
+            write_csv(block, file.handle, sep=sep, header=not number)
 
 
 def check_destination(path: Path | None, inputs: Iterable[Path]) -> None:

@@ -7,7 +7,7 @@ from xgboost import XGBClassifier, callback, collective
 
 from stackdist import Member
 from stackdist.engine import nodes
-from stackdist.engine.nodes import distributes
+from stackdist.engine.describing import distributes
 
 FIRST = {"nb": GaussianNB(), "knn": KNeighborsClassifier(15)}
 

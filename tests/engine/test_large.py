@@ -131,7 +131,7 @@ def test_a_subsample_is_of_the_folds_training_rows_and_has_every_class(stack, tm
 
 
 def test_a_member_that_would_not_fit_in_a_worker_is_told_to_subsample(stack, monkeypatch):
-    monkeypatch.setattr("stackdist.engine.nodes.COPIES", 10**7)
+    monkeypatch.setattr("stackdist.engine.describing.COPIES", 10**7)
     monkeypatch.setattr(running, "GATHERING_SECONDS", 0.2)
     with pytest.raises(InputError, match="Give it a `subsample`"):
         stack([{"nb": GaussianNB()}], in_blocks(TRAIN))

@@ -89,7 +89,7 @@ def test_a_lone_member_gets_all_the_weight(stack):
 def test_an_overfitted_meta_learner_loses_to_the_best_member(stack):
     frame, second = make_frame(200), {"tree": DecisionTreeClassifier(), "mix": ModelWeights()}
     alone = stack([FIRST, {"tree": second["tree"]}], frame, test=None)
-    assert f"{alone.best_member.name} wins" in leaderboard(alone)
+    assert f"{alone.best_member.name} wins" in leaderboard(alone, "store")
     run = stack([FIRST, second], frame, test=None)
     assert run.weights["tree"] < 0.25
     assert run.gain > -2 * run.gain_error

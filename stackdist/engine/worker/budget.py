@@ -29,9 +29,7 @@ class Cost:
 @contextmanager
 def budget(threads: int, estimators: list[Any]) -> Iterator[Cost]:
     """Run the block on `threads` threads, whatever the estimators were told to use."""
-    for outer in estimators:
-        for each in estimators_in(outer):
-            _set_threads(each, threads if each is outer else 1)
+    set_threads(threads, estimators)
     cost = Cost()
     # Another task may share the process, so its clock is read only where the thread's misses work.
     clock = time.thread_time if threads == 1 else time.process_time
@@ -46,6 +44,12 @@ def budget(threads: int, estimators: list[Any]) -> Iterator[Cost]:
         yield cost
     cost.seconds = (time.perf_counter() - began) * threads
     cost.cpu_seconds = min(clock() - began_cpu, cost.seconds)
+
+
+def set_threads(threads: int, estimators: list[Any]) -> None:
+    for outer in estimators:
+        for each in estimators_in(outer):
+            _set_threads(each, threads if each is outer else 1)
 
 
 def configured(settings: dict[str, Any], task: Callable[..., Any], *arguments: Any) -> Any:
