@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stackdist.tables.folds import Folds
 
 __version__ = "0.1.0"
+DEFAULT_STORE = "stackdist.stack"
 __all__ = [
     "Dataset",
     "Folds",

@@ -37,7 +37,7 @@ def listing(values: Iterable[object], most: int = 5) -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them."""
     known = list(known)
-    if close := get_close_matches(word, known, n=1):
+    if close := get_close_matches(word, known, n=1, cutoff=0.65):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from {listing(known, most=12)}."
 

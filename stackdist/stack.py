@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from stackdist import DEFAULT_STORE
 from stackdist.engine.data import Data
 from stackdist.engine.explain import Step, explain, with_outer_folds, with_seconds
 from stackdist.engine.ingest import Mapper, ingested
@@ -31,8 +32,6 @@ from stackdist.tables.folds import Folds, with_time_order
 from stackdist.tables.metrics import metric_task
 from stackdist.tables.new_rows import TestTable, new_rows
 from stackdist.tables.targets import REGRESSION
-
-DEFAULT_STORE = "stackdist.stack"
 
 
 def fit_stack(

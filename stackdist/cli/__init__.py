@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 
-from stackdist.cli.arguments import parser
+from stackdist.cli.arguments import parsed
 from stackdist.errors import InputError, StackError, printable
 
 _COMMANDS = {
@@ -21,7 +21,7 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = parser().parse_args(argv)
+    args = parsed(argv)
     args.began = time.monotonic()  # A time limit covers imports and reading, too.
     if isinstance(sys.stdout, TextIOWrapper):  # Any name must print, in any locale.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -4,12 +4,14 @@ from argparse import (
     ArgumentParser,
     ArgumentTypeError,
     BooleanOptionalAction,
+    Namespace,
     RawDescriptionHelpFormatter,
 )
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stackdist import __version__
+from stackdist import DEFAULT_STORE, __version__
 
 _RECIPES = "fast, balanced (default), best, large, otto-classic, three-layer"
 _SEP = "the separator, where it is not found by itself: any text, or `whitespace`"
@@ -41,6 +43,14 @@ _EXAMPLES = {
 }
 
 
+def parsed(argv: Sequence[str] | None) -> Namespace:
+    """What is left over is refused with the command's own usage, which lists its options."""
+    args, others = parser().parse_known_args(argv)
+    if others:
+        args.refuse(f"unrecognized arguments: {' '.join(others)}")
+    return args
+
+
 def parser() -> ArgumentParser:
     style: dict[str, Any] = {"formatter_class": RawDescriptionHelpFormatter, "allow_abbrev": False}
     top = ArgumentParser(
@@ -52,7 +62,7 @@ def parser() -> ArgumentParser:
         ("demo", "run a whole job on scikit-learn's digits, in ./stackdist-demo", [_execution]),
         ("run", "fit a stack and write a submission; run it again to resume", [_job, _execution]),
         ("plan", "say what is stored, what `run` would fit, and why", [_job, _execution]),
-        ("report", "write a run's HTML report, and say what to try next", [_store, _report]),
+        ("report", "write a run's HTML report, and say what to try next", [_report]),
         ("predict", "put new rows through a finished stack", [_store, _predict]),
         ("recipe", "print a built-in recipe, to copy and edit", [_recipe]),
         ("import", "add prediction files to a store, for `stored` members", [_store, _import]),
@@ -65,6 +75,7 @@ def parser() -> ArgumentParser:
         command = commands.add_parser(
             name, help=summary, description=summary, epilog=epilog, **style
         )
+        command.set_defaults(refuse=command.error)
         for part in parts:
             part(command)
         if name not in ("scheduler", "worker"):
@@ -156,6 +167,13 @@ def _recipe(command: ArgumentParser) -> None:
 
 def _report(command: ArgumentParser) -> None:
     add = command.add_argument
+    add(
+        "store",
+        nargs="?",
+        default=DEFAULT_STORE,
+        metavar="STORE",
+        help=f"(default: {DEFAULT_STORE})",
+    )
     add("--out", type=_path, metavar="FILE", help="the page (default: named after the run)")
     add("--run", metavar="NAME", help="which run (default: the latest, finished or not)")
 
@@ -167,6 +185,7 @@ def _predict(command: ArgumentParser) -> None:
     add("--like", type=_path, metavar="SAMPLE", help="a sample submission whose form to follow")
     add("--run", metavar="NAME", help="which run (default: the latest)")
     add("--sep", help=_SEP)
+    add("--id", metavar="COL", help="their id column (default: the run's, else the sample's)")
     joined = "the features of these rows, for a member that reads a joined table"
     add("--table", action="append", default=[], metavar="MEMBER=FILE", help=joined)
 

@@ -14,7 +14,7 @@ import pandas as pd
 from stackdist.cli import text
 from stackdist.cli.arguments import parser
 from stackdist.cli.demo import write_digits
-from stackdist.cli.inputs import read_inputs
+from stackdist.cli.inputs import id_of_new_rows, read_inputs
 from stackdist.errors import StackError, cause
 from stackdist.recipes.load import recipe_path
 from stackdist.stack import DEFAULT_STORE, fit_stack, load, plan_stack
@@ -41,6 +41,8 @@ def run(args: Namespace) -> None:
             text.written(inputs.form, path),
             sep="\n",
         )
+        if inputs.form and inputs.form.kind == "labels" and not args.metric:
+            print("To score labels, and to choose their thresholds, give the likes of --metric f1.")
         return
     fields = ["name", "task", "metric", "greater_is_better", "score", "nested"]
     fields += ["cross_fitted_score", "gain", "gain_error", "fits_run", "fits_reused"]
@@ -54,7 +56,7 @@ def predict(args: Namespace) -> None:
     check_destination(args.out, map(Path, filter(None, [args.file, args.like, *tables.values()])))
     with _output_to_stderr():
         stack = load(args.store, args.run)
-        rows = stack.read(args.file, args.sep)
+        rows = stack.read(args.file, args.sep, args.id or id_of_new_rows(args, stack.schema))
         form = stack.form(rows, args.like)
         path = _write(form, stack.predict(rows, tables), stack.decision, args.out)
     summary = {

@@ -20,6 +20,7 @@ from stackdist.tables.metrics import metric_task
 from stackdist.tables.new_rows import new_rows
 from stackdist.tables.read import open_any
 from stackdist.tables.samples import Wish, sample_id, sample_task, submission_form
+from stackdist.tables.schema import Schema
 from stackdist.tables.submission import Form, check_destination
 from stackdist.tables.targets import REGRESSION
 
@@ -95,6 +96,14 @@ def _id_columns(args: Namespace) -> tuple[str | None, str | None]:
     files = (open_any(path, args.sep, [id, str(args.target)]) for path in (args.train, args.test))
     train, test = (find_column(id, getattr(file, "columns", ())) for file in files)
     return train, test or train
+
+
+def id_of_new_rows(args: Namespace, schema: Schema) -> str | None:
+    """For a run that had none: the sample's, if the rows have it and it is no feature."""
+    if schema.id or not args.like or (id := sample_id(args.like, schema.target)) is None:
+        return None
+    found = find_column(id, getattr(open_any(args.file, args.sep, [id]), "columns", ()))
+    return None if find_column(id, schema.kinds) else found
 
 
 def _cv(recipe: Recipe, args: Namespace, dataset: Dataset) -> Any:

@@ -15,4 +15,17 @@ def report(args: Namespace) -> None:
         print(json.dumps({"report": str(path), **{each: getattr(found, each) for each in fields}}))
         return
     steps = [f"{number}. {step}" for number, step in enumerate(found.next_steps, 1)]
-    print(printable("\n".join([found.verdict, *found.alerts, "", *steps, "", f"Wrote {path}."])))
+    print(
+        printable(
+            "\n".join(
+                [
+                    found.verdict,
+                    *found.alerts,
+                    "",
+                    *steps,
+                    "",
+                    f"Wrote {path}, on run {found.name}.",
+                ]
+            )
+        )
+    )

@@ -40,9 +40,8 @@ def description(inputs: Inputs) -> str:
 def written(form: Form | None, path: Path | None) -> str:
     if form is None:
         return "No --test, no submission."
-    return f"Wrote {path}: {form}." + " It has no ids: --id names their column." * (
-        form.ids is None
-    )
+    hint = " It has no ids: name their column with --id, or give a sample with --like."
+    return f"Wrote {path}: {form}." + hint * (form.ids is None)
 
 
 def leaderboard(run: Run, store: str) -> str:
@@ -56,7 +55,9 @@ def leaderboard(run: Run, store: str) -> str:
         rows.append([m.name, str(m.layer), *figures, *[figure(m.test_score)] * tested])
     for m in run.members:  # Those that give features have a cost, and no score.
         if m.score is None and not (m.failure or m.skipped):
-            rows.append([m.name, str(m.layer), "-", "-", f"{m.cpu_seconds:.1f}", *["-"] * tested])
+            rows.append(
+                [m.name, str(m.layer), "features", "-", f"{m.cpu_seconds:.1f}", *["-"] * tested]
+            )
     lines = [*_aligned(rows), ""]
     lines += [line for m in run.members if m.weights for line in _weights(run, m.name)]
     lines += filter(None, [str(run.verdict), *_thresholds(run), run.verdict.caveat])
@@ -73,7 +74,9 @@ def plan(steps: Sequence[Step], fits_stored: int, fits_to_run: int, notes: Seque
     rows = [["member", "layer", "stored", "to run", "CPU s"]]
     for step in steps:
         counts = step.layer, step.fits_stored, step.fits_to_run
-        rows.append([step.name, *map(str, counts), f"{step.seconds:.0f}"])
+        rows.append(
+            [step.name, *map(str, counts), "<1" if 0 < step.seconds < 1 else f"{step.seconds:.0f}"]
+        )
     reasons = ["why", *(step.reason for step in steps)]
     lines = [f"{row}  {reason}" for row, reason in zip(_aligned(rows), reasons, strict=True)]
     totals = f"{fits_stored} fits stored, {fits_to_run} to run."

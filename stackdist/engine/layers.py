@@ -34,6 +34,7 @@ def arrange(layers: Layers, data: Data, notes: list[str]) -> list[Node]:
     first, *later = _members(layers)
     nodes, groups = _first_layer(first, later, data, notes)
     if len(later[-1] if later else nodes) > 1:
+        notes += _strays(later[-1]) if later else []
         name = "blend"
         while name in groups or any(name in layer for layer in later):
             name += "_"
@@ -62,6 +63,22 @@ def task_of(layers: Layers) -> str | None:
     members = (member for layer in _members(layers) for member in layer.values())
     tasks = {traits.task_of(member.estimator) for member in members} - {None}
     return tasks.pop() if len(tasks) == 1 else None
+
+
+def _strays(last: Mapping[str, Member]) -> list[str]:
+    """A line that is added at the end of a recipe lands beside its final blend."""
+    blends = [member for member in last.values() if isinstance(member.estimator, Blender)]
+    names = [
+        name
+        for name, m in last.items()
+        if m.inputs is None and not isinstance(m.estimator, Blender)
+    ]
+    if not (names and any(as_names(each.inputs or ()) == ["*"] for each in blends)):
+        return []
+    return [
+        f"{listing(names)} is in the last layer, and so learns from other members' predictions. "
+        "To have it learn from the table, move it to the first layer."
+    ]
 
 
 def _fitted(

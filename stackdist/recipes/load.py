@@ -42,7 +42,7 @@ def recipe_path(recipe: str | Path) -> Path:
     if not path.is_file():
         raise InputError(
             f"{str(recipe)!r} is neither a recipe file nor a built-in recipe. "
-            f"{suggestion(str(recipe), BUILT_IN)}"
+            f"{suggestion(str(recipe), [*BUILT_IN, *map(str, Path().glob('*.toml'))])}"
         )
     return path
 
@@ -65,10 +65,8 @@ def load_recipe(recipe: str | Path, dataset: Dataset | None = None) -> Recipe:
         ) from error
     check_keys(document, ("cv", "folds", "layer"), f"The recipe {recipe}")
     layers = document.get("layer")
-    if not (isinstance(layers, list) and layers and all(isinstance(t, dict) and t for t in layers)):
-        raise InputError(
-            f"The recipe {recipe} needs one or more [[layer]] sections, each with a member."
-        )
+    if not (isinstance(layers, list) and any(layers) and all(isinstance(t, dict) for t in layers)):
+        raise InputError(f"The recipe {recipe} needs one or more [[layer]] sections, with members.")
     document = chosen(document, dataset, f"The recipe {recipe}")
     if not (layers := [layer for layer in document["layer"] if layer]):
         raise InputError(f"The recipe {recipe} has no member for a table like this one. Add one.")

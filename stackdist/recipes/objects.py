@@ -17,6 +17,11 @@ def check_keys(table: Any, allowed: Collection[str], where: str) -> None:
     if not isinstance(table, dict):
         raise InputError(f'{where} must be a table, such as {{ class = "package.Name" }}.')
     for key in table:
+        if key not in allowed and isinstance(table[key], dict) and table[key].keys() & set(MAKERS):
+            raise InputError(
+                f"{where} has an unknown key {key!r}, which looks like a member. Move its line to "
+                "straight after a [[layer]]."
+            )
         if key not in allowed:
             raise InputError(f"{where} has an unknown key {key!r}. {suggestion(key, allowed)}")
 
@@ -82,7 +87,9 @@ def resolve(name: Any, where: str) -> Any:
     except Exception as error:
         module, _, wanted = str(name).replace(":", ".").rpartition(".")
         hint = "Write it as package.module.Name, and check that the package is installed."
-        if isinstance(error, AttributeError) and module in sys.modules:
+        if module.endswith(".py"):
+            hint = "Leave out the .py."
+        elif isinstance(error, AttributeError) and module in sys.modules:
             hint = suggestion(wanted, [n for n in dir(sys.modules[module]) if n[0] != "_"])
         raise InputError(f"{where}: {name!r} cannot be imported. {cause(error)} {hint}") from error
 

@@ -22,7 +22,10 @@ def next_steps(facts: Facts) -> list[str]:
         rules += [_test_gap, _setback, _skipped, _no_gain, _unused, _dispensable, _costly]
         rules += [_alike, _calibration, _confused, _outliers, _idle]
     steps = list(filter(None, (rule(facts) for rule in rules)))
-    usual = "Add members of other kinds, or with other features. Every first-layer fit is reused."
+    usual = (
+        "Add members of other kinds, or with other features: `stackdist recipe best` has many to "
+        "copy. Every first-layer fit is reused."
+    )
     return [*steps, usual] if len(steps) < 2 and not facts.partial else steps
 
 
@@ -90,7 +93,8 @@ def _unused(facts: Facts) -> str | None:
     names = _in_state(facts, "not used")
     if not (saving := _saving(facts, names)):
         return None
-    return f"Drop {listing(names, 8)}, which the stack gives no weight. That saves {saving}."
+    step = f"Take {listing(names, 8)} out of the recipe, for having no weight in the stack."
+    return f"{step} That saves {saving}."
 
 
 def _dispensable(facts: Facts) -> str | None:
@@ -105,8 +109,8 @@ def _dispensable(facts: Facts) -> str | None:
     if not (saving := _saving(facts, names, besides=unused)):
         return None
     return (
-        f"Try it without {listing(names, 8)}. That adds under {AFFORDABLE:.1%} to the {run.loss} "
-        f"of a blend of the first layer, and saves {saving}.{_caution(facts, names)}"
+        f"Try the recipe without {listing(names, 8)}. That worsens the {run.loss} of a blend of "
+        f"the first layer by under {AFFORDABLE:.1%}, and saves {saving}.{_caution(facts, names)}"
     )
 
 

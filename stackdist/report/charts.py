@@ -214,7 +214,7 @@ def _heat(
     values = frame[value][~grey].dropna()
     low, high = (values.min(), max(values.max(), values.min() + 0.01)) if len(values) else (0, 1)
     scale = {"domain": [float(low), float(high)], "range": ["#f5f9fd", "#14487f"]}
-    colour = number(value, value, scale=scale, legend={"format": form})
+    colour = number(value, value, scale=scale, legend={"format": form, "values": scale["domain"]})
     colour["condition"] = {"test": "datum.grey", "value": "#d5d9de"}
     tooltip = tips(down, across, value, *more)
     layers = [mark("rect", {"stroke": "white"}, color=colour, tooltip=tooltip)]
@@ -223,7 +223,7 @@ def _heat(
         layers.append(mark("text", {"fontSize": 10}, text=number(value, format=form), color=ink))
     slanted = frame[across].str.len().max() * n_columns > 55
     return chart(
-        frame.assign(grey=grey, dark=~grey & (frame[value] > (low + high) / 2)),
+        frame.assign(grey=grey, dark=~grey & (frame[value] > 0.4 * low + 0.6 * high)),
         *layers,
         x=name(across, titles[1], axis={"labelAngle": -60 if slanted else 0, "labelLimit": 110}),
         y=name(down, titles[0]),
@@ -237,6 +237,6 @@ def _apart(points: pd.DataFrame, order: list[int]) -> pd.DataFrame:
     places = (places - places.min(axis=0)) / np.ptp(places, axis=0).clip(1e-300)
     chosen: list[int] = []
     for each in order:
-        if not (np.abs(places[chosen] - places[each]) < (0.14, 0.06)).all(axis=1).any():
+        if not (np.abs(places[chosen] - places[each]) < (0.14, 0.1)).all(axis=1).any():
             chosen.append(each)
     return points.loc[chosen[:MOST_LABELS]]

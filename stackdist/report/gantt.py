@@ -21,6 +21,7 @@ def gantt(jobs: pd.DataFrame) -> Spec:
     colours = dict(zip(costliest, _COLOURS, strict=False)) | {_OTHERS: "#9aa3ad", _UNDONE: RED}
     jobs["group"] = jobs["member"].where(jobs["member"].isin(costliest), _OTHERS)
     jobs["group"] = jobs["group"].where(jobs["ending"] == "done", _UNDONE)
+    jobs["shade"] = np.where(jobs["job"].isin(["fit", "train"]), 1, 0.45)
     jobs["job"] = [_described(*job) for job in jobs[["job", "fold", "members"]].to_numpy()]
     if len(jobs) > MOST_BARS:
         jobs = _joined(jobs)
@@ -35,11 +36,25 @@ def gantt(jobs: pd.DataFrame) -> Spec:
         },
     }
     return chart(
-        jobs[["worker", "member", "group", "job", "began", "ended", "seconds", "top", "bottom"]],
+        jobs[
+            [
+                "worker",
+                "member",
+                "group",
+                "job",
+                "began",
+                "ended",
+                "seconds",
+                "top",
+                "bottom",
+                "shade",
+            ]
+        ],
         mark(
             "rect",
             {"stroke": "white", "strokeWidth": 0.5 if len(jobs) < 300 else 0},
-            x=number("began", "seconds"),
+            x=number("began", "seconds", scale={"zero": False, "nice": False}),
+            opacity=number("shade", scale=None),
             x2={"field": "ended"},
             y=number("top", "worker", **y),
             y2={"field": "bottom"},
@@ -78,6 +93,8 @@ def _joined(jobs: pd.DataFrame) -> pd.DataFrame:
     together = jobs.groupby(
         ["band", "lane", pd.cut(jobs["began"], slices, labels=False).rename("at")]
     )
-    firsts = dict.fromkeys(["worker", "member", "group", "began", "top", "bottom"], "first")
+    firsts = dict.fromkeys(
+        ["worker", "member", "group", "began", "top", "bottom", "shade"], "first"
+    )
     joined = together.agg(firsts | {"ended": "max", "seconds": "sum", "job": "size"})
     return joined.assign(job=[f"the first of {count} jobs" for count in joined["job"]])

@@ -15,8 +15,8 @@ from stackdist.report import charts, schedule
 from stackdist.report.diagram import diagram
 from stackdist.report.facts import Facts
 from stackdist.report.gantt import gantt
-from stackdist.report.members import PER_ROWS, ranked, with_inputs
-from stackdist.report.vega import Spec
+from stackdist.report.members import PER_ROWS, baseline, ranked, with_inputs
+from stackdist.report.vega import Spec, cut
 from stackdist.report.verdict import Verdict, duration, figure, spoken
 
 MOST_BLENDERS, MOST_REMARKS, MOST_IN_A_CELL = 6, 20, 15
@@ -34,14 +34,15 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "fits_run": ("fits run", str),
     "fits_reused": ("reused", str),
     "state": ("note", str),
-    "truth_probability": ("probability of the truth", "{:.2g}".format),
+    "truth_probability": ("probability of the truth", "{:#.2g}".format),
     "share_of_loss": ("share of the loss", "{:.2%}".format),
 }
 
 
 def page(facts: Facts, next_steps: Sequence[str]) -> str:
     run, board = facts.run, facts.leaderboard.drop(columns="reused_seconds")
-    board.insert(4, "adds", facts.contributions["adds"])
+    adds = facts.contributions["adds"].astype(float)
+    board.insert(4, "adds", adds.where(adds.abs() > 1e-4 * facts.contributions["loss_without"], 0))
     blenders = list(facts.weights["blender"].unique()[:MOST_BLENDERS])
     return _templates.get_template("page.html").render(
         facts=facts,
@@ -53,6 +54,10 @@ def page(facts: Facts, next_steps: Sequence[str]) -> str:
         worst_rows=_table(facts.worst_rows),
         changes=_table(facts.changes),
         blenders=blenders,
+        baseline=baseline(run),
+        predicting=board["predict_seconds"][board["state"] != "not used"].sum(),
+        figure=figure,
+        duration=duration,
         spent=schedule.spent(facts.timeline, facts.leaderboard, run),
         charts=dict(_charts(facts, blenders)),
         limits=charts,
@@ -101,10 +106,13 @@ def _charts(facts: Facts, blenders: Sequence[str]) -> Iterator[tuple[str, Spec]]
             ),
         )
     if mistakes and facts.classifies:
-        which = "second" if len(facts.confusion) == 2 else "likeliest"
+        classes = facts.confusion.index
+        what = (
+            f"{run.record['target']} = {classes[1]}" if len(classes) == 2 else "the likeliest class"
+        )
         yield (
             "calibration",
-            charts.calibration(facts.calibration, f"probability of the {which} class"),
+            charts.calibration(facts.calibration, f"probability of {cut(what, 50)}"),
         )
         yield "confusion", charts.confusion(facts.confusion)
     elif mistakes:

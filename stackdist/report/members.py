@@ -3,9 +3,11 @@
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stackdist.report.recorded import Member, Recorded
+from stackdist.tables.decisions import Decision
 from stackdist.tables.folds import REFIT
 
 _COLUMNS = ["layer", "score", "spread", "test_score", "cpu_seconds", "reused_seconds"]
@@ -39,6 +41,17 @@ def with_inputs(seconds: pd.Series, run: Recorded) -> pd.Series:
         needs[name] = {name}.union(*(needs[each] for each in member["inputs"]))
     own = seconds.to_dict()
     return pd.Series({name: sum(own[each] for each in needs[name]) for name in own})
+
+
+def baseline(run: Recorded) -> float | None:
+    """The score of giving every row the mean target, or the classes' shares."""
+    if not (run.partial or run.record["metric_named"]):
+        return None
+    dataset, rows = run.dataset, run.judge.folds.covered
+    y, share = dataset.y[rows], run.weights(rows) / run.weights(rows).sum()
+    guess = [y @ share] if dataset.classes is None else np.bincount(y, share, len(dataset.classes))
+    answers = run.judge.metric.answer(np.tile(guess, (len(rows), 1)), Decision())
+    return run.judge.metric.score(y, answers, share)
 
 
 def weights(run: Recorded) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import html
 from functools import cached_property
 from pathlib import Path
 
+from stackdist import DEFAULT_STORE
 from stackdist.errors import InputError, cause
 from stackdist.report.advice import next_steps
 from stackdist.report.facts import Facts
@@ -17,7 +18,7 @@ from stackdist.tables.submission import check_destination
 class Report(Facts):
     """Of a store's latest run, finished or not, or of the one named. It unpickles nothing."""
 
-    def __init__(self, store: str | Path, run: str | None = None) -> None:
+    def __init__(self, store: str | Path = DEFAULT_STORE, run: str | None = None) -> None:
         super().__init__(Recorded(Store(store), run))
         self.path: Path | None = None  # where it was last written
 

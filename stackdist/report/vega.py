@@ -1,6 +1,6 @@
 """The few Vega-Lite phrases that the charts share.
 
-A user's text is only ever a value in a chart's data, and never a field's name or an expression.
+A user's text is only ever a value or a title, and never a field's name or an expression.
 """
 
 import json

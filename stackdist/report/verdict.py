@@ -13,6 +13,7 @@ class Verdict:
     best_is_weighed: bool  # whether the stack is a blend that could have chosen it
     cross_fitted: float | None  # the score that a nested one stands in for
     layers: int
+    of_first_layer: bool = False  # whether later members were passed over for the best
 
     @property
     def is_chance(self) -> bool:
@@ -32,7 +33,10 @@ class Verdict:
         if self.best is None or gain is None:
             return f"{score}."
         change = f"a gain of {figure(gain)} over" if gain >= 0 else f"{figure(-gain)} WORSE than"
-        verdict = f"{score}, {change} its best member, {self.best} {doubted(gain, self.error)}."
+        which = "first-layer " * self.of_first_layer
+        verdict = (
+            f"{score}, {change} its best {which}member, {self.best} {doubted(gain, self.error)}."
+        )
         if gain < 0 and not (self.is_chance or self.best_is_weighed):
             verdict += (
                 f' {self.best} wins: end the recipe with a ModelWeights whose inputs are ["*"], '

@@ -66,10 +66,10 @@ class FittedStack:
         labels = self.schema.classes[self.decision.labels(found.to_numpy())]
         return pd.Series(labels, found.index, name=self.schema.target)
 
-    def read(self, rows: Any, sep: str | None = None) -> TestTable:
+    def read(self, rows: Any, sep: str | None = None, id: str | None = None) -> TestTable:
         if isinstance(rows, TestTable):
             return rows
-        return new_rows(self.schema, rows, sep=sep, lenient=True)
+        return new_rows(self.schema, rows, id, sep, lenient=True)
 
     def form(self, rows: TestTable, like: str | Path | None) -> Form:
         return submission_form(rows, self.schema, Wish(**self._record["wish"]), like)

@@ -100,6 +100,10 @@ class Run:
             best_is_weighed=best is not None and best.name in (self.weights or ()),
             cross_fitted=self.cross_fitted_score if self.nested else None,
             layers=stack.layer,
+            of_first_layer=best is not None
+            and best.layer == 1
+            and stack.layer > 2
+            and best.name in (self.weights or ()),
         )
 
     def report(self, path: str | Path | None = None) -> "Report":

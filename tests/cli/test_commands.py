@@ -147,3 +147,25 @@ def test_a_task_that_the_table_does_not_fit_exits_with_2(files, capsys, words, m
     assert main(["run", "train.csv", *words.split()]) == 2
     assert message in capsys.readouterr().err
     assert not Path("stackdist.stack").exists()
+
+
+def test_a_newcomers_slips_get_a_way_out(files, client, capsys):
+    def said(*words, status=0):
+        assert main(list(words)) == status
+        return "".join(capsys.readouterr())
+
+    recipe, line = said("recipe", "fast"), 'mine = { class = "sklearn.naive_bayes.GaussianNB" }\n'
+    Path("last.toml").write_text(recipe + line)
+    assert "move it to the first layer" in said("plan", *files, "--recipe", "last.toml")
+    Path("top.toml").write_text(line + recipe)
+    assert "looks like a member" in said("plan", *files, "--recipe", "top.toml", status=2)
+    assert "Did you mean 'top.toml'" in said("plan", *files, "--recipe", "top.tom", status=2)
+
+    for name in ("train.csv", "test.csv", "sample.csv"):
+        Path(name).write_text(Path(name).read_text().replace("id,", "key,").replace(",id", ",key"))
+    Path("emptied.toml").write_text(f"[[layer]]\n{line}[[layer]]\n")
+    where = ["--scheduler", client.scheduler.address, "--recipe", "emptied.toml"]
+    said("run", *files[:3], "--drop", "key", *where)
+    said("predict", "stackdist.stack", "test.csv", "--like", "sample.csv", "--out", "out.csv")
+    assert pd.read_csv("out.csv")["key"].equals(pd.read_csv("sample.csv")["key"])
+    assert "Stack: log loss" in said("report")

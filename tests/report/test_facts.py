@@ -117,7 +117,7 @@ def test_a_useless_member_is_to_be_dropped_unless_its_work_is_shared(stack, trai
     stack([members], train.assign(noise=np.arange(240) % 2), test=None)
     report = Report("store")
     assert (report.leaderboard["predict_seconds"] > 0).all()
-    assert any(s.startswith("Drop 'noise'") and "time to predict" in s for s in report.next_steps)
+    assert any(s.startswith("Take 'noise'") and "time to predict" in s for s in report.next_steps)
     assert _saving(report, ["all"]) is None
     assert _saving(report, ["all", "knn"])
 

@@ -29,9 +29,9 @@ def connected(where: Client | str | Path) -> Iterator[Client]:
         with contextlib.suppress(Exception):
             client.close()
         raise InputError(
-            f"No Dask scheduler answers at {address}. {cause(error.__cause__ or error)} Check the "
-            "address, and that it is running. One that stackdist started lets in only those who "
-            "have its key: pass its --scheduler-file."
+            f"No Dask scheduler answers at {address}. Check the address, and that it is running. "
+            "One that stackdist started lets in only those who have its key: pass its "
+            f"--scheduler-file. {cause(error.__cause__ or error)}"
         ) from error
     with client:
         yield client

@@ -37,7 +37,7 @@ def read_batch_file(path: str | Path) -> BatchFile:
     except (OSError, ValueError) as error:
         raise InputError(
             f"The cluster file {path} cannot be read. {cause(error)} Give a TOML file like "
-            "deploy/slurm.toml."
+            "deploy/slurm.toml. A scheduler's file goes with --scheduler-file."
         ) from error
     for key, value in given.items():
         if key not in _KEYS:

@@ -9,6 +9,11 @@ from stackdist.store.entries import Entry
 from stackdist.store.root import StoreFault
 from stackdist.tables.folds import REFIT
 
+_TEXT_HINT = (
+    " A Pipeline or a class of your own gets the table as it is: start it with "
+    "stackdist.models.Encoder."
+)
+
 
 @dataclass
 class Outcome:
@@ -26,7 +31,8 @@ class Outcome:
         except StoreFault:
             raise
         except (Exception, SystemExit) as error:
-            self.failures |= dict.fromkeys(members, f"{where}: {cause(error)}")
+            hint = _TEXT_HINT * ("could not convert string to float" in str(error))
+            self.failures |= dict.fromkeys(members, f"{where}: {cause(error)}{hint}")
 
 
 def fold_name(fold: int) -> str:
