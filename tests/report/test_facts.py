@@ -247,13 +247,14 @@ def test_a_killed_run_gives_a_partial_report_until_it_is_resumed(processes, file
     assert not list(Path().glob("*/unfinished/*"))
 
 
-def test_a_stack_that_failed_is_partial_and_a_refused_run_leaves_no_trace(stack):
+def test_a_stack_that_failed_is_partial_and_a_refused_run_leaves_no_trace(stack, monkeypatch):
     with pytest.raises(StackError):
         stack([{"broken": Probe(fault="raise")}, {"top": LogisticRegression()}])
     report = Report("store")
     assert "No member has a score" in report.html
     assert "no luck" in report.alerts[0]
     run = stack([FIRST])
+    monkeypatch.setattr("stackdist.engine.cluster.running.GATHERING_SECONDS", 0.5)
     with pytest.raises(InputError, match="needs 64 cores"):
         stack([{"large": Member(GaussianNB(var_smoothing=1), threads=64)}])
     assert Report("store").name == run.name
