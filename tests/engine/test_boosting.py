@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from xgboost import XGBClassifier, callback, collective
 
 from stackdist import Member
-from stackdist.engine import nodes
+from stackdist.engine import describing
 from stackdist.engine.describing import distributes
 
 FIRST = {"nb": GaussianNB(), "knn": KNeighborsClassifier(15)}
@@ -55,7 +55,7 @@ def test_size_chooses(stack, tmp_path, monkeypatch):
     assert not distributes(60_000, 72)
     assert distributes(10_000_000, 72)
     stack(top(tmp_path / "small", None))
-    monkeypatch.setattr(nodes, "DISTRIBUTED_FROM_CELLS", 240 * 6)
+    monkeypatch.setattr(describing, "DISTRIBUTED_FROM_CELLS", 240 * 6)
     stack(top(tmp_path / "large", None))
     assert (seen(tmp_path / "small"), seen(tmp_path / "large")) == (["world1"], ["world2"])
 
