@@ -13,6 +13,7 @@ from stackdist.report.members import PER_ROWS
 from stackdist.report.verdict import duration, figure
 
 _WORTH_SAVING = 0.05  # of the time to fit, or to predict
+_LIGHT = 0.05  # a weight
 _ALIKE, _MISCALIBRATED, _ONE_PAIR, _FEW_ROWS, _IDLE = 0.95, 0.02, 0.25, 0.25, 0.4
 
 
@@ -103,6 +104,9 @@ def _dispensable(facts: Facts) -> str | None:
     first = first.sort_values(["predict_seconds", "cpu_seconds"], ascending=False)
     unused = first.index[first["state"] == "not used"]
     costly = first.index[(first["cpu_seconds"] > 0) & (first["state"] != "not used")]
+    if not run.loss_is_metric:  # The stack's own weights know better what the metric needs.
+        own = facts.weights[facts.weights["blender"] == run.stack["name"]]
+        costly = costly[~costly.isin(own["member"][own["weight"].abs() > _LIGHT])]
     families = costly.groupby(np.array([run.members[name]["family"] for name in costly]))
     ordered = sorted(map(list, families.values()), key=lambda names: costly.get_loc(names[0]))
     names = facts.blends.dispensable(ordered, without=list(unused))
@@ -118,7 +122,8 @@ def _costly(facts: Facts) -> str | None:
     seconds, table = facts.leaderboard["cpu_seconds"], facts.contributions
     if (name := seconds.idxmax()) not in table.index or seconds[name] < max(60, seconds.sum() / 2):
         return None
-    if not AFFORDABLE < (share := table["adds"][name] / table["loss_without"][name]) < 0.01:
+    share = table["adds"][name] / table["loss_without"][name]
+    if not (facts.run.loss_is_metric and AFFORDABLE < share < 0.01):
         return None
     return (
         f"Find a quicker stand-in for {name!r}. It takes {seconds[name] / seconds.sum():.0%} of "
@@ -139,8 +144,7 @@ def _alike(facts: Facts) -> str | None:
 
 
 def _calibration(facts: Facts) -> str | None:
-    by_log_loss = facts.run.record["metric_named"] and facts.run.judge.metric.usual
-    if not by_log_loss or (table := facts.calibration).empty:
+    if not facts.run.loss_is_metric or (table := facts.calibration).empty:
         return None
     gaps, rows = table["observed"] - table["predicted"], table["rows"]
     # What chance alone would give is taken off.
@@ -172,9 +176,10 @@ def _outliers(facts: Facts) -> str | None:
     count = min(len(facts.worst_rows), len(facts.run.judge.folds.covered) // 100)
     if not count or (share := facts.worst_rows["share_of_loss"][:count].sum()) < _FEW_ROWS:
         return None
+    loss = "log loss" if facts.classifies else "squared error"
     return (
         f"Check the targets of the worst rows, such as {listing(facts.worst_rows.index[:3])}: "
-        f"{count} of them make {share:.0%} of the loss."
+        f"{count} of them make {share:.0%} of the {loss}."
     )
 
 

@@ -95,9 +95,10 @@ class Contributions:
         values, y = np.empty((len(rows), len(self.names)), order="F"), dataset.y[rows]
         for column, name in zip(values.T, self.names, strict=True):
             found = self._run.predictions(name)
-            column[:] = (
-                found[rows, 0] - y if dataset.classes is None else found[rows, y].clip(FLOOR)
-            )
+            if dataset.classes is None:
+                column[:] = self._run.errors(found[rows, 0], y)
+            else:
+                column[:] = found[rows, y].clip(FLOOR)
         return Mixer(values, self._run.weights(rows), self._splits, dataset.classes is not None)
 
     @cached_property

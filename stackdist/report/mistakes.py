@@ -70,7 +70,7 @@ class Mistakes:
     @cached_property
     def _losses(self) -> np.ndarray:
         if self._classes is None:
-            return self._weights * (self._y - self._predicted[:, 0]) ** 2
+            return self._weights * self._run.errors(self._predicted[:, 0], self._y) ** 2
         truth = self._predicted[np.arange(len(self._y)), self._y].astype(float)
         return self._weights * -np.log(truth.clip(FLOOR, 1))
 

@@ -45,6 +45,8 @@ class Recorded:
         greater = self.judge.metric.greater_is_better
         self.greater_is_better = greater if self.partial else self.record["greater_is_better"]
         self.loss = "rmse" if self.dataset.classes is None else "log loss"
+        self.loss = "rmsle" if self.judge.metric.name == "rmsle" else self.loss
+        self.loss_is_metric = bool(named) and (self.judge.metric.usual or self.loss == "rmsle")
 
     @cached_property
     def predictors(self) -> list[str]:
@@ -88,6 +90,10 @@ class Recorded:
     def answers_of(self, member: Member) -> np.ndarray:
         known = self._folds[min(member["layer"], len(self._folds)) - 1].covered
         return self.judge.cross_fitted(self.store.entry(member["oof"]).array(), known)
+
+    def errors(self, predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """A regression's, whose squares make the loss."""
+        return np.log1p(predicted.clip(0)) - np.log1p(y) if self.loss == "rmsle" else predicted - y
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.dataset.weights is None else self.dataset.weights[rows]

@@ -23,7 +23,8 @@ def data(frame: pd.DataFrame) -> Spec:
 def chart(frame: pd.DataFrame, *layers: Spec, height: int = 300, **encoding: Any) -> Spec:
     whole = {"data": data(frame), "width": "container", "height": height}
     whole["autosize"] = {"type": "fit-x", "contains": "padding"}
-    return whole | {"encoding": encoding, "layer": list(layers)}
+    filled = [layer for layer in layers if layer.get("data") != {"values": []}]
+    return whole | {"encoding": encoding, "layer": filled}
 
 
 def mark(

@@ -103,6 +103,19 @@ def test_a_wrong_target_is_named_by_its_id(stack):
     assert report.confusion.empty
 
 
+def test_under_rmsle_a_member_counts_by_its_ratios(stack):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"id": range(400), "x": rng.random(400), "target": rng.lognormal(5, 2, 400)}
+    )
+    y, noise = frame["target"], rng.normal(size=400)
+    said = {"ratios": y * np.exp(noise / 5), "amounts": np.abs(y + 60 * noise[::-1])}
+    members = {n: Member(oof=frame[["id"]].assign(p=p)) for n, p in said.items()}
+    for metric, best in [("rmse", "amounts"), ("rmsle", "ratios")]:
+        stack([members], frame, test=None, metric=metric)
+        assert Report("store").contributions.index[0] == best
+
+
 def test_one_twin_is_kept(stack):
     twins = {"one": Probe(smoothing=1e-9), "other": Probe(smoothing=2e-9)}
     stack([twins | {"dummy": DummyClassifier()}])
