@@ -29,7 +29,7 @@ from stackdist.errors import InputError, cause
 POOL = "STACKDIST_POOL"  # In a worker's environment: the name, cores and memory of its node.
 ENDS = "stackdist-ends"  # the topic under which nannies say how their workers ended
 SHARED_BYTES = 128 << 20  # of transformed rows, that a worker keeps in memory between fits
-WATCH_SECONDS, FROZEN_SECONDS = 0.2, 30
+WATCH_SECONDS, FROZEN_SECONDS, ASKING_SECONDS = 0.2, 30, 5
 FULL = 0.95  # Past that the system would kill, and a batch system would end the whole job.
 
 
@@ -45,9 +45,22 @@ class Minder(Nanny):
         return self.status == Status.running
 
     async def instantiate(self) -> Status:
-        status = await super().instantiate()
+        asking = asyncio.create_task(self._end_without_scheduler())
+        try:
+            status = await super().instantiate()
+        finally:
+            asking.cancel()
         self.at_work, self.frozen, self.overran = True, 0, None
         return status
+
+    async def _end_without_scheduler(self) -> None:
+        """A worker that is starting would look for a lost one for ever, and hold its allocation."""
+        with contextlib.suppress(OSError):
+            while True:
+                await asyncio.sleep(ASKING_SECONDS)
+                await self.scheduler.ncores()
+        if self.serves:
+            self.close_gracefully()
 
     async def _on_worker_exit(self, exitcode: int) -> None:
         if self.at_work and self.serves:

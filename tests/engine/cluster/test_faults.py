@@ -140,3 +140,15 @@ def test_seeded_kills_change_no_result():
     assert "4 of 4 runs were sound" in subprocess.check_output(
         [sys.executable, script, "4"], text=True
     )
+
+
+def test_a_node_ends_if_the_scheduler_goes_while_its_worker_restarts(processes):
+    scheduler = processes.scheduler("cluster.json")
+    words = [*STACKDIST, "worker", "cluster.json", "--nthreads", "1"]
+    node = processes.start(*words, stderr=subprocess.PIPE)
+    assert b"have joined" in node.stderr.readline()
+    worker = max(node.children(), key=lambda child: child.memory_info().rss)
+    worker.kill()
+    until(lambda: worker not in node.children() and len(node.children()) > 1)
+    scheduler.kill()
+    assert node.wait(90) == 0
