@@ -11,7 +11,7 @@ import psutil
 import pytest
 from distributed import LocalCluster
 from helpers import Probe, Timed, entries_of, flip, make_frame, notes
-from servers import free_port, kill_family, require, until
+from servers import STACKDIST, free_port, kill_family, require, until
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
@@ -142,7 +142,8 @@ def test_seeded_kills_change_no_result():
     )
 
 
-def test_a_node_ends_if_the_scheduler_goes_while_its_worker_restarts(processes):
+def test_a_node_ends_if_the_scheduler_goes_while_its_worker_restarts(processes, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "5s")
     scheduler = processes.scheduler("cluster.json")
     words = [*STACKDIST, "worker", "cluster.json", "--nthreads", "1"]
     node = processes.start(*words, stderr=subprocess.PIPE)
