@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import psutil
 from distributed import LocalCluster
-from distributed.security import Security
 from distributed.utils import get_ip_interface
 
+from stackdist.engine.cluster.keys import new_key
 from stackdist.engine.cluster.settings import NO_PAGES, ctrl_c_held_back, our_settings
 from stackdist.errors import InputError, cause
 
@@ -29,7 +29,7 @@ def own_scheduler(
                     host=socket.gethostbyname(host),
                     scheduler_port=port,
                     protocol="tls://",
-                    security=Security.temporary(),
+                    security=new_key(),
                     dashboard_address=NO_PAGES,
                     scheduler_kwargs={"dashboard": False},
                     silence_logs=logging.CRITICAL,

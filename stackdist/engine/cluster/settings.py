@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import resource
 import signal
 import threading
 from collections.abc import Iterator
@@ -43,12 +44,22 @@ _SETTINGS = {
 
 @contextlib.contextmanager
 def our_settings() -> Iterator[None]:
+    _allow_more_files()
     # A cluster's own silence ends before it has closed, and killed workers' sockets log.
     with dask.config.set(_SETTINGS), contextlib.ExitStack() as undo:
         for log in map(logging.getLogger, ("distributed", "tornado.general")):
             undo.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
         yield
+
+
+def _allow_more_files() -> None:
+    """Each worker takes about a dozen, and the usual limit is 1,024. macOS allows only 10,240."""
+    now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (min(most, 1 << 16), 10_240):
+        with contextlib.suppress(OSError, ValueError):
+            if 0 <= now < wanted:
+                return resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 @contextlib.contextmanager

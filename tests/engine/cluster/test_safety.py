@@ -2,10 +2,13 @@ import gc
 import os
 import stat
 import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psutil
 import pytest
+from cryptography import x509
 from distributed import Client
 from distributed.security import Security
 from servers import STACKDIST, until
@@ -14,6 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 from stackdist import InputError
 from stackdist.cli import main
 from stackdist.engine.cluster import attached
+from stackdist.engine.cluster.keys import new_key
 from stackdist.engine.cluster.local import local_client
 
 
@@ -80,3 +84,17 @@ def test_a_worker_with_no_scheduler_says_so(processes, monkeypatch):
         node = processes.start(*STACKDIST, *words, stderr=subprocess.PIPE, text=True)
         until(lambda node=node: node.poll() is not None)
         assert (node.returncode, message in node.stderr.read()) == (2, True)
+
+
+def test_a_key_holds_for_a_node_whose_clock_is_behind():
+    cert = x509.load_pem_x509_certificate(new_key().tls_ca_file.encode())
+    assert cert.not_valid_before_utc < datetime.now(UTC) - timedelta(days=1)
+
+
+def test_workers_start_under_a_low_limit_on_open_files():
+    script = (
+        "import resource as r; from stackdist.engine.cluster.local import local_client\n"
+        "r.setrlimit(r.RLIMIT_NOFILE, (24, r.getrlimit(r.RLIMIT_NOFILE)[1]))\n"
+        "with local_client(2, 2) as client: assert len(client.nthreads()) == 2"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
