@@ -22,8 +22,12 @@ x-stackdist: &stackdist
 
 services:
   s3:
-    image: minio/minio
-    entrypoint: ["sh", "-c", "mkdir -p /data/stacks && exec minio server /data"]
+    build: # MinIO no longer publishes an image.
+      dockerfile_inline: |
+        FROM mambaorg/micromamba:2
+        USER root
+        RUN micromamba install -y -n base -c conda-forge minio-server
+    entrypoint: ["sh", "-c", "mkdir -p /data/stacks && exec /opt/conda/bin/minio server /data"]
     volumes: ["stacks:/data"]
     environment:
       MINIO_ROOT_USER: stackdist

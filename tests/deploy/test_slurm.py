@@ -89,9 +89,18 @@ def test_a_batch_job_requeues_itself_and_resumes(call, files, tmp_path):
 
 
 def test_a_job_that_ends_is_replaced(call, slurm, processes, files, tmp_path):
+    """Neither a space in the logs' folder nor the user's filter for squeue gets in the way."""
     Path("slow.toml").write_text(SLOW.format(tmp_path / "m"))
-    cluster = ["--cluster", deployed("slurm.toml", **{"jobs = 8": "jobs = 1"}), "--folds", "3"]
-    run = processes.start(*slurm, *STACKDIST, "run", *files, "--recipe", "slow.toml", *cluster)
+    changes = {"jobs = 8": 'jobs = 1\nlog_directory = "my logs"'}
+    words = [
+        "--recipe",
+        "slow.toml",
+        "--cluster",
+        deployed("slurm.toml", **changes),
+        "--folds",
+        "3",
+    ]
+    run = processes.start(*slurm, "SQUEUE_STATES=PENDING", *STACKDIST, "run", *files, *words)
     until(lambda: notes("m-began"))
     call("scancel", "--me")
     assert run.wait(90) == 0

@@ -28,7 +28,7 @@ from stackdist.errors import InputError, cause
 QUICK_SECONDS, SLOW_SECONDS = 2, 10  # between questions to the batch system: at first, and later
 IDLE_SECONDS = 60  # before a job that is not needed is given back
 JOIN_SECONDS = 600  # for a running job's workers to join and pass their checks
-MOST_FAILURES = 3  # in a row, of jobs that never join
+MOST_FAILURES = 3  # in a row, of jobs that are refused or never join
 
 
 class Batch:
@@ -40,7 +40,7 @@ class Batch:
         self._jobs: dict[str, Any] = {}  # by the name of its pool
         self._needed_at: dict[str, float] = {}
         self._began = self._due_at = time.monotonic()
-        self._count = self._failures = 0
+        self._count = self._failures = self._refusals = 0
 
     @property
     def due(self) -> bool:
@@ -94,7 +94,9 @@ class Batch:
         return {name: found[id] for id, name in names.items() if id in found}
 
     def _submit(self) -> str:
-        """Returns the reason if one more is refused, which is an error only for the first."""
+        """Returns the reason if one more is refused, which is an error for the first of all,
+        and when it is said again and again with no job left.
+        """
         self._count += 1
         file, name = self._file, f"job{self._count}"
         options = {"job_name": "stackdist", "python": shlex.quote(sys.executable), **file.options}
@@ -109,17 +111,20 @@ class Batch:
                 worker_extra_args=[f"--memory-limit={file.memory}B"],  # It would round down.
                 **options | {"log_directory": str(self._logs)},
             )
+            # dask-jobqueue leaves this unquoted, and it may have a space.
+            job.job_header = job.job_header.replace(str(self._logs), shlex.quote(str(self._logs)))
             self._client.sync(job.start, callback_timeout=ANSWER_SECONDS)
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             said = " ".join(str(error).rpartition("stderr:")[2].split()) or cause(error)
-            if not self._jobs:
+            self._refusals += not self._jobs
+            if self._count == 1 or self._refusals >= MOST_FAILURES:
                 raise InputError(
                     f"The batch system did not take a job: {said.rstrip('.')}. Check {file.path}, "
                     "and that this machine can submit jobs."
                 ) from error
             self._due_at += IDLE_SECONDS
             return f"more jobs were refused: {said}"
-        self._jobs[name], self._needed_at[name] = job, time.monotonic()
+        self._jobs[name], self._needed_at[name], self._refusals = job, time.monotonic(), 0
         return ""
 
     def _cancel(self, name: str) -> None:

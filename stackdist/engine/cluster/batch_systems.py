@@ -1,11 +1,14 @@
 """What differs between batch systems: dask-jobqueue's class, and how to ask about jobs."""
 
+import os
 import subprocess
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 ANSWER_SECONDS = 20
 RUNNING = ""  # in place of the reason why a job is waiting
+
+_HELD_UP = {"CONFIGURING": "its nodes are starting", "SUSPENDED": "suspended"}
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,9 @@ def _slurm(ids: Collection[str]) -> dict[str, str] | None:
         return None
     lines = (line.split(maxsplit=2) for line in asked.stdout.splitlines())
     return {
-        id: " ".join(why).replace("None", "just submitted") if state == "PENDING" else RUNNING
+        id: " ".join(why).replace("None", "just submitted")
+        if state == "PENDING"
+        else _HELD_UP.get(state, RUNNING)
         for id, state, *why in lines
     }
 
@@ -39,8 +44,12 @@ def _pbs(ids: Collection[str]) -> dict[str, str] | None:
 
 
 def _ask(*command: str) -> subprocess.CompletedProcess[str] | None:
+    # A user's own filters, such as SQUEUE_STATES, would hide a job, which would be taken as ended.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=ANSWER_SECONDS)
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=ANSWER_SECONDS, env=plain
+        )
     except subprocess.TimeoutExpired:
         return None
 
