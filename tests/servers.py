@@ -83,7 +83,7 @@ class Processes(contextlib.ExitStack):
         return self.start(*on, *STACKDIST, "worker", file, "--nthreads", "1", *options)
 
     def s3(self, folder, port, on=()):
-        (folder / "bucket").mkdir()
+        (folder / "bucket").mkdir(exist_ok=True)
         own = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "HOME": str(folder)}
         own |= dict(zip(["MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"], S3_KEYS.values(), strict=True))
         words = [*on, "minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", folder]

@@ -1,13 +1,14 @@
 import pickle
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
-from servers import S3_KEYS, free_port, until
+from servers import S3_KEYS, Processes, free_port, until
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
@@ -123,3 +124,24 @@ def test_other_urls_are_refused_and_not_repeated(url):
     with pytest.raises(InputError, match="A store is a folder") as refusal:
         Store(url)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_listing_has_every_page(bucket):
+    names = [f"runs/{number:04}.json" for number in range(1100)]
+    Store(bucket).create()
+    (place := Store(bucket).place).write(dict.fromkeys(names, b""))
+    assert place.glob("runs/*.json") == names
+
+
+def test_a_server_that_has_answered_is_waited_for(s3, processes, tmp_path, monkeypatch):
+    port = free_port()
+    for name, value in (S3_KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(buckets, "ATTEMPTS", 1)
+    with Processes() as first:
+        first.s3(tmp_path, port)
+        (store := Store("s3://bucket/store")).create()
+    with ThreadPoolExecutor(1) as pool:
+        marker = pool.submit(store.place.read, MARKER)
+        processes.s3(tmp_path, port)
+        assert b"format" in marker.result(60)
