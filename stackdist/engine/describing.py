@@ -155,8 +155,9 @@ def _distributed(
     if member.distributed and not able:
         raise InputError(
             f"Member {name!r} cannot be distributed. Only XGBoost can: on a table in blocks, or "
-            "on dense numbers after the first layer; with a built-in objective, and with no early "
-            "stopping, feature weights or constraints on the table's columns. Remove `distributed`."
+            "on dense numbers after the first layer; with binned trees and a built-in objective, "
+            "and with no early stopping, feature weights or constraints on the table's columns. "
+            "Remove `distributed`."
         )
     pays = distributes(member.subsample or n_rows, n_columns) or (large and not member.subsample)
     return able and (pays if member.distributed is None else member.distributed)

@@ -6,7 +6,7 @@ from typing import Any
 from stackdist.store.entries import Entry
 
 # Raise this with any change to what a task computes from the same ingredients.
-METHOD = 1
+METHOD = 2
 
 Ingredients = dict[str, Any]
 

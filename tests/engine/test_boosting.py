@@ -5,7 +5,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from xgboost import XGBClassifier, callback, collective
 
-from stackdist import Member
+from stackdist import InputError, Member
 from stackdist.engine import describing
 from stackdist.engine.describing import distributes
 
@@ -64,3 +64,9 @@ def test_training_is_tried_again_when_a_worker_dies(stack, tmp_path):
     run = stack(top(tmp_path / "notes", True, die=True), client=None, workers=2)
     assert "died" in seen(tmp_path / "notes")
     assert run.score < 1
+
+
+@pytest.mark.parametrize("options", [{"booster": "gblinear"}, {"tree_method": "exact"}])
+def test_what_workers_cannot_train_together_is_refused(stack, options):
+    with pytest.raises(InputError, match="cannot be distributed"):
+        stack([FIRST, {"top": Member(XGBClassifier(**options), distributed=True)}])

@@ -1,6 +1,7 @@
 """One boosting run for models that differ only in their number of rounds."""
 
 import copy
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,7 +36,18 @@ def _first_rounds(model: Any, rounds: int) -> Any:
         short.n_estimators, short.n_estimators_ = rounds, len(short.estimators_)
         histories = dict.fromkeys(("train_score_", "oob_improvement_", "oob_scores_"), rounds)
     else:
-        short.n_estimators, short._Booster, histories = rounds, model.get_booster()[:rounds], {}
+        short.n_estimators, short._Booster, histories = rounds, _sliced(model, rounds), {}
     for name in histories.keys() & vars(model).keys():
         setattr(short, name, np.array(getattr(model, name)[: histories[name]]))
+    return short
+
+
+def _sliced(model: Any, rounds: int) -> Any:
+    """XGBoost 3.2 leaves the names of categories out of a slice, which then misreads new rows."""
+    short = (whole := model.get_booster())[:rounds]
+    if "c" in (whole.feature_types or ()):
+        saved = [json.loads(each.save_raw("json")) for each in (whole, short)]
+        named, cut = (each["learner"]["gradient_booster"]["model"] for each in saved)
+        cut["cats"] = named["cats"]
+        short.load_model(bytearray(json.dumps(saved[1]).encode()))
     return short

@@ -128,18 +128,20 @@ def takes_float32(head: Any) -> bool:
 
 
 def can_distribute(estimator: Any) -> bool:
-    """True where `xgboost.dask.train` honours every parameter."""
+    """True where `xgboost.train` honours every parameter."""
     return (
         kind(estimator) == "XGB"
         and not callable(estimator.objective)
         and estimator.feature_weights is None
         and not estimator.early_stopping_rounds
+        and estimator.booster != "gblinear"  # Each worker would learn from its own rows alone.
+        and estimator.tree_method != "exact"
     )
 
 
 def uses_bins(booster: Any) -> bool:
     """True where XGBoost needs only each cell's bin, and so can take its rows block by block."""
-    return booster.tree_method in (None, "auto", "hist") and booster.booster != "gblinear"
+    return booster.tree_method in (None, "auto", "hist")
 
 
 def is_incremental(head: Any) -> bool:
