@@ -55,7 +55,7 @@ class Runner(ExitStack):
 
     @property
     def notes(self) -> list[str]:
-        return list(self._cluster.notes) if self._cluster else []
+        return self._cluster.notes if self._cluster else []
 
     def say(self, *lines: str) -> None:
         for line in lines if self._progress else ():
@@ -63,10 +63,10 @@ class Runner(ExitStack):
 
     def map(self, function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
         """Over the pieces of a large table."""
-        from stackdist.engine.cluster.spreading import Spread
+        from stackdist.engine.cluster.spreading import PieceByPiece
 
         with display(self._progress) as report:
-            yield from Spread(self._started(sys.maxsize), report, function, pieces)
+            yield from PieceByPiece(self._started(sys.maxsize), report, function, pieces)
 
     def finish(self, plan: Plan, what: str, deadline: Deadline | None) -> None:
         """Raises `StackError` if its last member cannot be fitted."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils import check_array
 
 from stackdist.blend.pieces import Pieces, held, is_chunked, spread
 from stackdist.errors import InputError, listing
-from stackdist.tables.labels import class_columns, class_position
+from stackdist.tables.labels import class_columns, class_position, shared_start
 from stackdist.tables.probabilities import REMEDY, first_fault
 
 _COLUMNS = "Pass every class's probability, member after member."
@@ -138,7 +137,7 @@ def _groups(labels: pd.Index, width: int) -> dict[str, np.ndarray]:
     """Each member's columns. Its name is the upper label, or what its columns' names start with."""
     if not isinstance(labels, pd.MultiIndex):
         places = np.arange(len(labels)).reshape(-1, width)
-        names = [commonprefix([str(each) for each in labels[at]]).strip("_ .:-") for at in places]
+        names = [shared_start([str(each) for each in labels[at]]).strip("_ .:-") for at in places]
         if not all(names) or len(set(names)) < len(names):
             names = _numbered(len(names))
         return dict(zip(names, places, strict=True))

@@ -89,7 +89,7 @@ def _job(command: ArgumentParser) -> None:
         "train",
         type=_path,
         metavar="TRAIN",
-        help="the training table: CSV, Parquet, Excel or svmlight",
+        help="the training table: CSV, Parquet, Excel and others",
     )
     add("--target", metavar="COL", help="the column to predict")
     add("--test", type=_path, metavar="FILE", help="the table to predict")

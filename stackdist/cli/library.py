@@ -18,8 +18,11 @@ from stackdist.stack import make_data
 from stackdist.store.gc import collect
 from stackdist.store.store import Store
 from stackdist.tables.decisions import Decision
+from stackdist.tables.read import OPENERS
+from stackdist.tables.streams import PACKINGS
 
 _TABLE_OPTIONS = ("target", "recipe", "sep", "id", "seed", "folds", "task", *ROLES)
+_SUFFIXES = (".csv", ".tsv", ".txt", ".npy", ".npz", *OPENERS, *PACKINGS)
 _ROLE = r"(oof|train|test|sub|submission)"
 
 
@@ -102,7 +105,7 @@ def _name(path: Path) -> str:
     >>> [_name(Path(p)) for p in ("a/net.oof.csv", "OOF_xgb-0.1.csv.gz", "team/test.npy")]
     ['net', 'xgb-0.1', 'team']
     """
-    stem = re.sub(r"(\.(csv|tsv|txt|gz|parquet|pq|npy|npz))+$", "", path.name, flags=re.I)
+    stem = re.sub(f"({'|'.join(map(re.escape, _SUFFIXES))})+$", "", path.name, flags=re.I)
     stem, found = re.subn(rf"(^|[._ -]){_ROLE}$", "", stem, flags=re.I)
     stem = stem if found else re.sub(rf"^{_ROLE}[._ -]", "", stem, flags=re.I)
     return stem or path.resolve().parent.name

@@ -95,12 +95,10 @@ class Data:
         return ids_digest(self.dataset.ids, len(self.dataset))
 
     @cached_property
-    def id_entries(self) -> dict[str, str | None]:
-        """Their names, as a run's record has them."""
+    def id_entries(self) -> dict[str, Entry]:
+        """By their fields in a run's record."""
         tables = {"ids": self.dataset, "test_ids": self.test}
-        return {
-            k: None if t is None else self.keep_ids(t.ids, len(t)).name for k, t in tables.items()
-        }
+        return {name: self.keep_ids(t.ids, len(t)) for name, t in tables.items() if t is not None}
 
     @cached_property
     def test_ids_digest(self) -> str:
@@ -115,7 +113,7 @@ class Data:
         self.store.create()
         splits = [self.split(layer) for layer in range(1, n_layers + 1)]
         rows = [each for tables in self.tables.values() for each in (tables.train, tables.test)]
-        return [each.entry for each in (*rows, *splits) if each]
+        return [*(each.entry for each in (*rows, *splits) if each), *self.id_entries.values()]
 
     def split(self, layer: int) -> Split:
         found = self._layer(layer)

@@ -73,7 +73,7 @@ class Dispatcher:
         pools = self._cluster.pools
         if not self._served:
             self._served = self._check_needs(pools or self._cluster.foreseen) and bool(pools)
-        self._schedule.regathering = self._cluster.regathering
+        self._schedule.regathering = self._cluster.roster.regathering
         starts = self._schedule.starts(pools if self._served else [], time.monotonic())
         self._flights.start(starts, pools)
         if self._flights.all_stuck and any(self._schedule.waiting.ready()):

@@ -9,12 +9,14 @@ from stackdist.engine.plan import Plan, State
 from stackdist.store.keys import digest
 from stackdist.store.store import RUNS
 
+_SEED = "the seed changed"
+_SEEDED = ("estimator", "tie_seed", "subsample", "fold")  # what it may reach
 _CHANGES = {
     "estimator": "its class or parameters changed",
     "files": "a file that it names changed",
     "settings": "scikit-learn's settings changed",
     "code": "its code changed",
-    "tie_seed": "the seed changed",
+    "tie_seed": _SEED,
     "distributed": "its `distributed` setting changed",
     "subsample": "its subsample changed",
     "inputs": "its input changed",
@@ -66,7 +68,7 @@ def explain(plan: Plan) -> list[Step]:
     for name, state in plan.states.items():
         before = earlier.get(name, {})
         upgraded = upgrades(before, state.node.description)
-        reason = "; ".join([*upgraded, *_reasons(state, before)])
+        reason = "; ".join([*upgraded, *_reasons(state, before, plan.data.seed)])
         reason = reason or "its fits are missing from the store"
         left = len(state.folds) - len(state.fits)
         steps.append(Step(name, state.node.layer, len(state.fits), left, reason, bool(upgraded)))
@@ -100,7 +102,7 @@ def with_outer_folds(steps: list[Step], outer_plans: Iterable[Plan]) -> list[Ste
     return steps
 
 
-def _reasons(state: State, before: Mapping[str, Any]) -> list[str]:
+def _reasons(state: State, before: Mapping[str, Any], seed: int) -> list[str]:
     if state.node.given:
         return ["stored" if state.node.given.origin else "imported"]
     if not state.opened:
@@ -109,7 +111,10 @@ def _reasons(state: State, before: Mapping[str, Any]) -> list[str]:
         return ["stored" if state.predicted else "stored; will predict the test table"]
     if not before:
         return ["resumes" if state.fits else "new"]
-    return changes(before, fingerprint(state))
+    found, seeded = changes(before, fingerprint(state)), {_CHANGES[part] for part in _SEEDED}
+    if before["seed"] == seed:
+        return found
+    return list(dict.fromkeys(_SEED if each in seeded else each for each in found))
 
 
 def _last_fingerprints(names: set[str], runs: Iterable[dict[str, Any]]) -> dict[str, Any]:
@@ -117,7 +122,7 @@ def _last_fingerprints(names: set[str], runs: Iterable[dict[str, Any]]) -> dict[
     for run in runs if names else ():
         for member in run["members"]:
             if member["name"] in names and member["fingerprint"]:
-                found.setdefault(member["name"], member["fingerprint"])
+                found.setdefault(member["name"], member["fingerprint"] | {"seed": run["seed"]})
         if len(found) == len(names):
             break
     return found

@@ -95,7 +95,9 @@ class Flights:
             gone = [worker for worker in flight.workers if not self._cluster.has(worker)]
             if gone or flight.error:
                 flight.troubled_at = flight.troubled_at or now
-                if now - flight.troubled_at > GRACE_SECONDS or any(map(self._cluster.ended, gone)):
+                if now - flight.troubled_at > GRACE_SECONDS or any(
+                    map(self._cluster.fates.known, gone)
+                ):
                     self._lost(flight, gone)
             elif job.needs.timeout and now - flight.placed.began > job.needs.timeout:
                 self._fail(job, f"it ran past its timeout of {job.needs.timeout:g} s.")
@@ -185,7 +187,9 @@ class Flights:
     def _lost(self, flight: _Flight, gone: Sequence[str]) -> None:
         job, error = flight.placed.job, flight.error
         if gone or isinstance(error, KilledWorker | CancelledError):
-            loss = max(map(self._cluster.loss, gone or flight.workers), key=lambda each: each.blame)
+            loss = max(
+                map(self._cluster.fates.loss, gone or flight.workers), key=lambda each: each.blame
+            )
         else:
             loss = Loss(CERTAIN, cause(error or RuntimeError()))
         self._recall(flight)

@@ -25,7 +25,7 @@ class Forecast:
         for fold in [] if state in self._times else list(state.fits)[:2]:
             entries = filter(None, [state.fits[fold], state.tests.get(fold)])
             facts = [entry.receipt()["facts"] for entry in entries]
-            seconds = sum(each.get("seconds", each["cpu_seconds"]) for each in facts)
+            seconds = sum(each["seconds"] for each in facts)
             self.add(state, fold, seconds + OVERHEAD)
 
     def add(self, state: State, fold: int, seconds: float, doubt: float = 0) -> None:

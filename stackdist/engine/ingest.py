@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from stackdist.engine.worker.ingesting import ingest
 from stackdist.errors import InputError
+from stackdist.store.entries import key_of
 from stackdist.store.keys import digest
 from stackdist.store.store import Store
 from stackdist.tables.dataset import Dataset
@@ -36,7 +37,7 @@ def ingested(table: _Table, schema: Schema, store: Store, on_workers: Mapper | N
             raise InputError(f"{source} was moved while it was being read. Put it back.")
         for block in found:
             tally.add(block.n_rows, block.witness)
-            store.spare(block.entry.partition("/")[0])
+            store.spare(key_of(block.entry))
             blocks.append((block.entry, block.n_rows))
             blanks.update(block.blanks)
             digests = {

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from stackdist.engine.cluster.losses import CERTAIN
 from stackdist.engine.needs import Needs
 from stackdist.engine.plan import Plan, State
-from stackdist.engine.worker import fitting, merging, searching
+from stackdist.engine.worker import fitting, merging, preparing, searching
 from stackdist.engine.worker.outcome import fold_name
 from stackdist.engine.worker.sources import Source, Stacked, Table, source_of
 from stackdist.engine.worker.work import Order, Work
@@ -106,7 +106,7 @@ class Jobs:
             return merging.merge, data.store.root, state.node.name, split, *parts
         work = self.work(job, spare_bytes)
         if job.kind == "prepare":
-            return fitting.prepare, work, threads, len(job.live)
+            return preparing.prepare, work, threads, len(job.live)
         if job.kind == "fit":
             return fitting.fit, work, threads
         if job.kind == "predict":
@@ -141,6 +141,7 @@ class Jobs:
             data.seed,
             state.node.float32,
             keep_model=not state.node.searches_table,
+            loads_models=self.plan.loads_models,
             spare_bytes=spare_bytes,
             gpu=state.node.gpu,
             subsample=state.node.subsample,

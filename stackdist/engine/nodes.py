@@ -31,7 +31,8 @@ class Given:
 class Node:
     name: str
     layer: int = 1
-    given: Given | None = None  # If so, the rest does not apply.
+    given: Given | None = None  # If so, only `stored` applies of the rest.
+    stored: bool = False  # whether it was found in the store, and not handed to this run
     inputs: Inputs = field(default_factory=Inputs)
     view: View = field(default_factory=View)
     refit: bool | None = None

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from stackdist.engine import ingredients
 from stackdist.engine.data import Data
 from stackdist.engine.nodes import Node, refits
+from stackdist.engine.reuse import stored_fit
 from stackdist.engine.worker.outcome import Outcome
 from stackdist.store.entries import Entry
 from stackdist.tables.folds import REFIT
@@ -79,6 +80,9 @@ class Plan:
         self.data = data
         self.states = {node.name: self._state(node) for node in nodes}
         self.stack = self.states[nodes[-1].name]
+        # A store that is only blended from may be anyone's, and a pickle can run any code.
+        first = [node for node in nodes if node.layer == 1]
+        self.loads_models = not (all(n.given for n in first) and any(n.stored for n in first))
         self.changed: dict[State, None] = {}  # since a reader last cleared it
         # What follows keeps the cost of an outcome the same however many members there are.
         self._unsettled, self._failed = list(self.states.values()), set[str]()
@@ -100,16 +104,15 @@ class Plan:
     def record(self, outcome: Outcome) -> None:
         for (name, fold), entry in outcome.fits.items():
             self.states[name].fits[fold] = entry
-            self.states[name].reused.update([fold] * outcome.reused)
+            self.states[name].reused.update([fold] * (name in outcome.reused))
         for (name, fold), entry in outcome.tests.items():
             self.states[name].tests[fold] = entry
         for name, (oof, test) in outcome.merged.items():
             self.states[name].take_merged(oof, test)
         for name, failure in outcome.failures.items():
             self.states[name].failure = self.states[name].failure or failure
-        for name in {name for name, _ in [*outcome.fits, *outcome.tests]}:
+        for name in (names := dict.fromkeys(name for name, _ in [*outcome.fits, *outcome.tests])):
             self._find_merged(self.states[name])
-        names = [name for name, _ in [*outcome.fits, *outcome.tests]]
         states = [self.states[name] for name in [*names, *outcome.merged, *outcome.failures]]
         self.changed |= dict.fromkeys(states)
         if any(state.settled for state in states):
@@ -172,14 +175,10 @@ class Plan:
             rows = data.fold_digests(state.node.layer)[fold]
             key = ingredients.of_fit(state.node.description, inputs, data.target_digest, rows)
             state.keys[fold] = key
-            fit = store.find(key)
-            if fit and fold in state.test_folds:
-                if test := store.find(ingredients.of_test(fit, tests)):
-                    state.tests[fold] = test
-                else:
-                    fit = store.find(key, with_model=True)
-            if fit:
-                state.fits[fold] = fit
+            asked = tests if fold in state.test_folds else None
+            fit, test = stored_fit(store.find, key, asked, self.loads_models)
+            state.fits |= {fold: fit} if fit else {}
+            state.tests |= {fold: test} if test else {}
         state.reused = set(state.fits)
         self._find_merged(state)
 

@@ -18,7 +18,7 @@ from stackdist.engine.worker.sources import Held, Split, Stacked, Table, blocks,
 from stackdist.engine.worker.traits import uses_threads
 from stackdist.errors import InputError, StackError, cause
 from stackdist.models.neighbours import Vote
-from stackdist.store.entries import model_removed
+from stackdist.store.entries import Entry, model_removed
 from stackdist.store.pickles import unpack
 from stackdist.store.store import Store
 from stackdist.tables.features import Features
@@ -49,6 +49,11 @@ class Replay:
         self._table = route["table"] and store.entry(route["table"])
         fits = {} if route["vote"] else route["fits"]
         self._models = {int(fold): self._model(store, entry) for fold, entry in fits.items()}
+        # The user's own code may look at all the rows that it is given, to rank or count them.
+        own_code = (
+            Entry(store.root, e, "").receipt()["ingredients"]["code"] for e in fits.values()
+        )
+        self.takes_any_rows = not (route["joined"] or any(own_code))
         self._sizes = {f: (self._split.width, len(self._split.train(f))) for f in self._models}
         models = self._models.values()
         self._threads = (

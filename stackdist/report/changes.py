@@ -20,11 +20,7 @@ class Comparison:
 def changes(run: Recorded) -> pd.DataFrame:
     """A row for each member that is new, gone or different."""
     before = {each["name"]: each for each in run.previous[1]["members"]} if run.previous else {}
-    same = (
-        run.previous
-        and run.previous[1]["metric"] == run.metric
-        and run.previous[1]["task"] == run.record["task"]
-    )
+    same = run.previous and not _obstacle(run, run.previous[1])
     scores = {name: each["score"] for name, each in before.items() if same}
     rows = {
         name: [change, scores.get(name), run.scores.get(name, {}).get("score")]
@@ -51,7 +47,7 @@ def comparison(run: Recorded) -> Comparison:
         return Comparison(f"{then} This one scores the same.")
     now = f"{then} This one is {figure(abs(gain))} {'better' if gain > 0 else 'worse'}"
     now += "." if (error := _error(run, stack)) is None else f" {doubted(gain, error)}."
-    if gain < 0 and set(before.get("leaks", ())) - set(run.record["leaks"]):
+    if gain < 0 and set(before["leaks"]) - set(run.record["leaks"]):
         return Comparison(f"{now} But that one may have had a leak, which this one has not.")
     if gain < 0 and any(member["skipped"] for member in run.members.values()):
         return Comparison(f"{now} A time limit left some of its members out.")
@@ -63,7 +59,7 @@ def _obstacle(run: Recorded, before: dict[str, Any]) -> str | None:
         return "the target, the weights or the folds differ"
     if before["metric"] != run.metric:
         return "the metric differs"
-    if bool(before["nested"]) != bool(run.record["nested"]):
+    if bool(before["nested"]) != run.nested:
         return "only one is nested"
     if before["splits"][-1] != run.record["splits"][-1] and not run.judge.folds.complete:
         return "their last layers cover different rows"
@@ -71,7 +67,7 @@ def _obstacle(run: Recorded, before: dict[str, Any]) -> str | None:
 
 
 def _error(run: Recorded, earlier: Member) -> float | None:
-    if run.record["nested"] or not run.record["metric_named"]:
+    if run.nested or not run.record["metric_named"]:
         return None
     try:
         return run.judge.gain(run.answers_of(run.stack), run.answers_of(earlier))[1]
@@ -82,7 +78,7 @@ def _error(run: Recorded, earlier: Member) -> float | None:
 def _change(before: Member | None, now: Member | None) -> str:
     if before is None or now is None:
         return "new" if before is None else "gone"
-    lacked, lacks = (each["failure"] or each.get("skipped") for each in (before, now))
+    lacked, lacks = (each["failure"] or each["skipped"] for each in (before, now))
     if bool(lacked) != bool(lacks):
         return "it was left out before" if lacked else "it is left out now"
     prints = before["fingerprint"], now["fingerprint"]

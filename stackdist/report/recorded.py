@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stackdist.engine.library.recall import by_name, read_run, recalled
+from stackdist.engine.library.recall import by_name, read_run, recalled_dataset
 from stackdist.engine.worker.sources import Split
 from stackdist.errors import InputError
 from stackdist.report.verdict import Verdict
@@ -29,13 +29,11 @@ class Recorded:
         # A finished run is named after its end, and any other after its start.
         heard = {name: store.read_record(file).get("at", "") for name, file in outlines.items()}
         self.name = name or max(files, key=lambda name: heard.get(name, name))
-        self.record, self.partial = (
-            read_run(store, files, self.name, "timeline"),
-            self.name in heard,
-        )
+        self.record, self.partial = read_run(store, files, self.name), self.name in heard
+        self.nested = not self.partial and bool(self.record["nested"])
         self.members: dict[str, Member] = {each["name"]: each for each in self.record["members"]}
         self.stack: Member = self.record["members"][-1]
-        self.dataset = recalled(store, self.record | {"test_ids": None}).dataset
+        self.dataset = recalled_dataset(store, self.record)
         self._folds = [Split(store.entry(each)).folds() for each in self.record["splits"]]
         named = self.record["metric"] if self.record["metric_named"] else None
         # By the run's metric; or by the usual loss, if that is the user's own function.
@@ -79,7 +77,7 @@ class Recorded:
         """The name and record of the last run that finished before it."""
         earlier = (name for name in self._finished if name < self.name)
         records = ((name, self.store.read_record(self._finished[name])) for name in earlier)
-        return next(((name, record) for name, record in records if "task" in record), None)
+        return next(((name, record) for name, record in records if record), None)
 
     def predictions(self, name: str) -> np.ndarray:
         return self.store.entry(self.members[name]["oof"]).array()

@@ -48,7 +48,6 @@ def conclude(
 
 
 def _damage(data: Data) -> Iterator[str]:
-    _ = data.id_entries  # They are the last to be looked up.
     for name, why in data.store.damaged.items():
         yield f"Entry {name} was damaged, and was replaced. {why}"
     for file in sorted(data.store.damaged_records):
@@ -70,7 +69,8 @@ def _best(members: Sequence[MemberResult], plan: Plan) -> MemberResult | None:
 
 def _result(state: State, scorer: Scorer) -> MemberResult:
     states = [state, *(outer.states[state.node.name] for outer in scorer.outers)]
-    facts = [e.receipt()["facts"] for s in states for e in [*s.fits.values(), *s.tests.values()]]
+    entries = [entry for s in states for entry in [*s.fits.values(), *s.tests.values()]]
+    facts = {entry: entry.receipt()["facts"] for entry in entries}
     failures = [f"outer fold {n}, {s.failure}" for n, s in enumerate(states) if n and s.failure]
     failures = [] if state.skipped else failures
     return MemberResult(
@@ -78,12 +78,10 @@ def _result(state: State, scorer: Scorer) -> MemberResult:
         state.node.layer,
         fits_run=sum(len(each.fits) - len(each.reused) for each in states),
         fits_reused=sum(len(each.reused) for each in states),
-        cpu_seconds=sum(each["cpu_seconds"] for each in facts),
-        warnings=sorted({warning for each in facts for warning in each["warnings"]})
+        cpu_seconds=sum(each["cpu_seconds"] for each in facts.values()),
+        warnings=sorted({warning for each in facts.values() for warning in each["warnings"]})
         + [f"It has no nested score, since it failed on {each}" for each in failures[:1]],
-        reused_seconds=sum(
-            s.fits[f].receipt()["facts"]["cpu_seconds"] for s in states for f in s.reused
-        ),
+        reused_seconds=sum(facts[s.fits[f]]["cpu_seconds"] for s in states for f in s.reused),
         **left_out(state),
         weights=weights_of(state, scorer.plan.data),
     )

@@ -65,7 +65,7 @@ def _chosen(record: dict[str, Any], patterns: Sequence[str] | None) -> list[dict
     finished = {
         member["name"]: member
         for member in record["members"]
-        if not (member["failure"] or member.get("skipped") or member.get("features"))
+        if not (member["failure"] or member["skipped"] or member["features"])
     }
     if patterns is None:
         return [member for member in finished.values() if member["layer"] == 1]

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stackdist.engine.library.recall import find_run, stored_ids
+from stackdist.engine.library.recall import find_run, recalled_test, stored_ids
 from stackdist.engine.replay import Replay
 from stackdist.errors import InputError, listing, suggestion
 from stackdist.store.store import Store
+from stackdist.tables.blockwise import by_block
 from stackdist.tables.columns import row_ids
 from stackdist.tables.decisions import Decision
 from stackdist.tables.features import Features
 from stackdist.tables.joins import positions
-from stackdist.tables.new_rows import TestTable, by_block, new_rows
+from stackdist.tables.new_rows import TestTable, new_rows
 from stackdist.tables.samples import Wish, submission_form
 from stackdist.tables.schema import Schema
 from stackdist.tables.side import look_up, other_rows
@@ -33,8 +34,6 @@ class FittedStack:
 
     def __init__(self, store: Store, run: str | None) -> None:
         self._store, self._record = store, find_run(store, run)
-        if "schema" not in self._record:
-            raise InputError("That run has no record of its columns. Run it again; fits are kept.")
         self.schema = Schema.from_json(self._record["schema"])
         self.decision = Decision(**self._record["decision"])
         self._used = [member for member in self._record["members"] if member["used"]]
@@ -43,6 +42,10 @@ class FittedStack:
             for each in self._used
             if each["route"]
         }
+        # Other tables would be looked through once for each block.
+        self._by_block = len(self._replays) == len(self._used) and all(
+            each.takes_any_rows for each in self._replays.values()
+        )
 
     @property
     def members(self) -> list[str]:
@@ -54,7 +57,8 @@ class FittedStack:
         rows = self.read(rows)
         for name in (tables or {}).keys() - {m["name"] for m in self._record["members"]}:
             raise InputError(f"The run has no member {name!r}. {suggestion(name, self.members)}")
-        parts = [self._predicted(block, tables or {}) for block in by_block(rows, self.schema)]
+        blocks = by_block(rows, self.schema, cut=self._by_block)
+        parts = [self._predicted(block, tables or {}) for block in blocks]
         index, columns = row_ids(rows.ids, len(rows)), self.schema.prediction_columns
         return pd.DataFrame(np.concatenate(parts), index, columns, copy=False)
 
@@ -69,7 +73,7 @@ class FittedStack:
     def read(self, rows: Any, sep: str | None = None, id: str | None = None) -> TestTable:
         if isinstance(rows, TestTable):
             return rows
-        return new_rows(self.schema, rows, id, sep, lenient=True)
+        return new_rows(self.schema, rows, id, sep, lenient=True, passing=self._by_block)
 
     def form(self, rows: TestTable, like: str | Path | None) -> Form:
         return submission_form(rows, self.schema, Wish(**self._record["wish"]), like)
@@ -134,10 +138,8 @@ class FittedStack:
 
     @cached_property
     def _test(self) -> TestTable | None:
-        if self._record["test_table"] in (None, *self._record.get("blocks", ())):
-            return None
-        features = self._store.entry(self._record["test_table"]).table()
-        return TestTable(features, self._ids(self._record["test_ids"]), "the run's test table")
+        held = self._record["test_table"] not in self._record["blocks"]
+        return recalled_test(self._store, self._record) if held else None
 
     def _ids(self, entry: str) -> pd.Series | None:
         return stored_ids(self._store, entry)[1]

@@ -37,7 +37,8 @@ def outline(plan: Plan, timeline: Timeline, notes: Sequence[str]) -> dict[str, A
         "target": dataset.schema.target,
         "fold_column": None if dataset.folds is None else dataset.folds.name,
         "task": data.task_digest,
-        **data.id_entries,
+        "test_ids": None,
+        **{name: entry.name for name, entry in data.id_entries.items()},
         "test_rows": 0 if data.test is None else len(data.test),
         "test_targets": 0 if known is None else int(np.isfinite(known).sum()),
         "splits": [data.split(n).entry.name for n in range(1, plan.stack.node.layer + 1)],
@@ -94,9 +95,7 @@ def run_record(run: Run, plan: Plan, outers: Sequence[Outer], timeline: Timeline
             for rows in (data.main.train, data.main.test)
             if rows and rows.is_large
         },
-        "joined": {
-            table: side for origin in origins for table, side in origin.get("joined", {}).items()
-        }
+        "joined": {table: side for origin in origins for table, side in origin["joined"].items()}
         | {
             t.train.entry.name: _side(t, data) for t in data.tables.values() if t.lookup is not None
         },
@@ -169,7 +168,7 @@ def _route(state: State, data: Data) -> dict[str, Any] | None:
     """How new rows pass through it. An import has no way."""
     if not state.node.given:
         return route(state, data) if state.done else None
-    if "route" not in (origin := state.node.given.origin or {}):
+    if not (origin := state.node.given.origin):
         return None
     same = origin["columns"] == list(data.dataset.schema.kinds)  # If so, they need no listing.
     return origin["route"] | ({} if same else {"columns": origin["columns"]})

@@ -5,7 +5,6 @@ in one store, cannot collide. Every read is checked against the receipt.
 """
 
 import hashlib
-import json
 import secrets
 import time
 from collections.abc import Mapping, Sequence
@@ -24,11 +23,13 @@ from stackdist.store.arrays import array_files, read_array
 from stackdist.store.folder import Folder
 from stackdist.store.keys import array_digest, digest
 from stackdist.store.root import Root, StoreFault
+from stackdist.store.sealing import sealed, unsealed
 from stackdist.store.spool import spool_for
 
 RECEIPT, MODEL, TABLE, PREDICTIONS = "receipt.json", "model.pkl", "table.arrow", "predictions"
 MODEL_REMOVED = "model.removed"  # `gc` leaves this, so that the model is not missed as damage.
 DAMAGE = (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError)
+_FIELDS = {"ingredients": dict, "content": str, "files": dict, "facts": dict}
 _SPARSE = ("data", "indices", "indptr", "shape")
 
 
@@ -68,7 +69,7 @@ class Entry:
             return cloudpickle.loads(file.read())
 
     def _read(self, file: str) -> bytes:
-        expected = self.receipt()["files"][file]
+        expected = self.receipt()["files"].get(file, "")
         try:
             return _checked(self.root, self.name, file, expected)
         except (OSError, ValueError) as error:
@@ -106,7 +107,7 @@ def commit(
         "files": {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)},
         "facts": facts or {},
     }
-    files[RECEIPT] = as_json({**receipt, "checksum": digest(receipt)})
+    files[RECEIPT] = sealed(receipt)
     name = f"{digest(ingredients)}/{time.time_ns():016x}-{secrets.token_hex(4)}"
     root.files.write({f"entries/{name}/{file}": content for file, content in files.items()})
     return Entry(root, name, str(receipt["content"]))
@@ -138,19 +139,19 @@ def verified(root: Root, name: str, with_model: bool) -> Entry:
     return Entry(root, name, receipt["content"])
 
 
+def key_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
 def model_removed(root: Root, name: str) -> bool:
     return root.files.exists(f"entries/{name}/{MODEL_REMOVED}")
 
 
-def as_json(value: Any) -> bytes:
-    return json.dumps(value, indent=1).encode()
-
-
 def _receipt(root: Root, name: str) -> dict[str, Any]:
-    receipt = json.loads(root.files.read(f"entries/{name}/{RECEIPT}"))
-    if not isinstance(receipt, dict) or receipt.pop("checksum", None) != digest(receipt):
-        raise ValueError(f"{RECEIPT} has changed")
-    if digest(receipt["ingredients"]) != name.partition("/")[0]:
+    receipt = unsealed(root.files.read(f"entries/{name}/{RECEIPT}"), RECEIPT)
+    if not all(isinstance(receipt.get(field), kind) for field, kind in _FIELDS.items()):
+        raise ValueError(f"{RECEIPT} is not a receipt")
+    if digest(receipt["ingredients"]) != key_of(name):
         raise ValueError("it belongs to another key")
     return receipt
 

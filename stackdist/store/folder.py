@@ -1,7 +1,7 @@
 """A store's files in a folder. Names are relative, with forward slashes."""
 
 import contextlib
-import glob
+import fnmatch
 import os
 import shutil
 from collections.abc import Mapping
@@ -16,8 +16,15 @@ class Folder:
     path: Path
 
     def read(self, name: str) -> bytes:
-        with open(f"{self.path}/{name}", "rb") as file:  # noqa: PTH123 (pathlib takes longer)
-            return file.read()
+        try:
+            return self._read(name)
+        except FileNotFoundError:
+            # NFS remembers for up to a minute that a name was absent, although another machine
+            # has made it since. It asks again once the folder that holds the name is opened.
+            for folder in reversed(Path(name).parents):
+                with contextlib.suppress(OSError):
+                    os.close(os.open(self.path / folder, os.O_RDONLY))
+            return self._read(name)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """The last appears whole, and only once the others are on the disk."""
@@ -32,14 +39,28 @@ class Folder:
             draft.write_bytes(paths[last])
 
     def exists(self, name: str) -> bool:
-        return (self.path / name).exists()
+        with _unless_absent(name):
+            return bool(os.stat(f"{self.path}/{name}"))  # noqa: PTH116
+        return False
 
     def glob(self, pattern: str) -> list[str]:
-        """Files and folders, sorted."""
-        return sorted(glob.glob(pattern, root_dir=self.path, include_hidden=True))  # noqa: PTH207
+        """Files and folders, sorted.
+
+        Python's own takes a folder that it cannot list for empty, and `gc` would act on that.
+        """
+        found = [""]
+        for part in (parts := pattern.split("/")):
+            if set(part) & set("*?["):
+                found = [
+                    f"{at}{name}/" for at in found for name in fnmatch.filter(self._names(at), part)
+                ]
+            else:
+                found = [f"{at}{part}/" for at in found]
+        names = (name[:-1] for name in found)
+        return sorted(names if set(parts[-1]) & set("*?[") else filter(self.exists, names))
 
     def top(self) -> list[str]:
-        """Raises OSError if this cannot be a store, which `glob` would hide."""
+        """Raises OSError if this cannot be a store."""
         return sorted(each.name for each in self.path.iterdir()) if self.path.exists() else []
 
     def size(self, name: str = "") -> int:
@@ -56,3 +77,18 @@ class Folder:
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
+
+    def _names(self, folder: str) -> list[str]:
+        with _unless_absent(folder):
+            return os.listdir(f"{self.path}/{folder}")  # noqa: PTH208
+        return []
+
+    def _read(self, name: str) -> bytes:
+        with open(f"{self.path}/{name}", "rb") as file:  # noqa: PTH123 (pathlib takes longer)
+            return file.read()
+
+
+def _unless_absent(name: str) -> contextlib.suppress:
+    """An entry that another user keeps to themselves counts as absent."""
+    private = [PermissionError] * (name.startswith("entries/") and name != "entries/")
+    return contextlib.suppress(FileNotFoundError, NotADirectoryError, *private)

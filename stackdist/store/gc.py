@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,9 @@ from typing import Any
 
 from stackdist.errors import InputError, cause, suggestion
 from stackdist.store.bucket_leases import runs_kept_out
-from stackdist.store.entries import DAMAGE, MODEL, MODEL_REMOVED, RECEIPT
+from stackdist.store.entries import DAMAGE, MODEL, MODEL_REMOVED, RECEIPT, key_of
 from stackdist.store.leases import Unfinished, outline_name, runs_held_still
+from stackdist.store.sealing import unsealed
 from stackdist.store.store import IMPORTS, RUNS, Store
 
 KEEP_MODELS = {"all": (), "used": ("unused",), "none": ("used", "unused")}  # and what goes
@@ -48,7 +48,7 @@ def collect(
         used = {name for r in records for name in _ENTRY.findall(place.read(r).decode("latin-1"))}
         resumable = [run for run in unfinished if run.name not in old]
         entries = list(_unused(store, used, resumable))
-        models = _models(store, map(store.read_record, kept), keep_models, resumable)
+        models = _models(store, filter(None, map(store.read_record, kept)), keep_models, resumable)
         outlines = [outline_name(PurePosixPath(name).stem) for name in old]
         going = [*filter(place.exists, outlines), *old, *named]
         freed = sum(store.each(place.size, [*going, *entries, *models]))
@@ -61,7 +61,7 @@ def collect(
 def drop_models(store: Store, record: Mapping[str, Any], keep_models: str) -> None:
     """As a run ends, remove its models, less those to be kept and those that other stacks use."""
     with _exclusive(store) as unfinished:
-        others = [run.get("models", {}).get("used", []) for run in store.records(RUNS)]
+        others = [run["models"]["used"] for run in store.records(RUNS)]
         needed = {name for used in others if used != record["models"]["used"] for name in used}
         models = _models(store, [record], keep_models, unfinished, needed)
         _delete(store, [], [], models, idle=False)
@@ -106,15 +106,15 @@ def _unused(store: Store, used: set[str], unfinished: Sequence[Unfinished]) -> I
         if f"{folder}/{RECEIPT}" not in receipts:
             if not live:  # Or it may be being written.
                 yield folder
-        elif _key(name) not in keys and not (unfinished and _awaited(store, folder, keys, live)):
+        elif key_of(name) not in keys and not (unfinished and _awaited(store, folder, keys, live)):
             yield folder
 
 
 def _awaited(store: Store, folder: str, keys: set[str], live: bool) -> bool:
     """A run cannot know the key of a table's block, or of test predictions, in advance."""
     with contextlib.suppress(*DAMAGE, LookupError, TypeError):
-        made_of = json.loads(store.place.read(f"{folder}/{RECEIPT}"))["ingredients"]
-        return live if made_of["kind"] == "block" else _key(made_of["fit"]) in keys
+        made_of = unsealed(store.place.read(f"{folder}/{RECEIPT}"), RECEIPT)["ingredients"]
+        return live if made_of["kind"] == "block" else key_of(made_of["fit"]) in keys
     return False
 
 
@@ -127,10 +127,10 @@ def _models(
 ) -> list[str]:
     going, staying = set[str](), set(needed)
     for record in records:
-        for use, names in record.get("models", {}).items():
+        for use, names in record["models"].items():
             (going if use in KEEP_MODELS[keep] else staying).update(filter(_ENTRY.fullmatch, names))
     keys = {key for run in unfinished if run.live for key in run.keys}
-    files = [f"entries/{name}/{MODEL}" for name in going - staying if _key(name) not in keys]
+    files = [f"entries/{name}/{MODEL}" for name in going - staying if key_of(name) not in keys]
     return list(itertools.compress(files, store.each(store.place.exists, files)))
 
 
@@ -150,7 +150,3 @@ def _delete(
         keys = {folder.rpartition("/")[0] for folder in entries}
         store.each(lambda key: place.glob(f"{key}/*") or place.remove(key), keys)
     store.each(remove_model, models)
-
-
-def _key(entry: str) -> str:
-    return entry.partition("/")[0]

@@ -12,10 +12,11 @@ import numpy as np
 
 from stackdist.errors import InputError, cause, listing
 from stackdist.store.bucket_leases import BucketLease
-from stackdist.store.entries import DAMAGE, Entry, as_json, commit, find, verified
+from stackdist.store.entries import DAMAGE, Entry, commit, find, key_of, verified
 from stackdist.store.keys import digest
 from stackdist.store.leases import MARKER, Lease
 from stackdist.store.root import Root, new_name
+from stackdist.store.sealing import sealed, unsealed
 
 FORMAT = 1
 RUNS, IMPORTS = "runs", "imports"
@@ -52,7 +53,7 @@ class Store:
     def create(self) -> None:
         with self._usable():
             if not self.place.exists(MARKER):
-                self.place.write({MARKER: as_json({"format": FORMAT})})
+                self.place.write({MARKER: json.dumps({"format": FORMAT}).encode()})
         self.spare()
 
     @contextlib.contextmanager
@@ -86,7 +87,7 @@ class Store:
 
     def entry(self, name: str, with_model: bool = False) -> Entry:
         """The attempt that a record names."""
-        self.spare(name.partition("/")[0])
+        self.spare(key_of(name))
         scratch = self._scratch and self._scratch.files.exists(f"entries/{name}") and self._scratch
         with self._usable():
             try:
@@ -123,8 +124,7 @@ class Store:
         return name
 
     def write_record(self, file: str, record: Mapping[str, Any]) -> None:
-        record = json.loads(json.dumps(record))  # As it will be read: keys become text.
-        self.place.write({file: as_json({**record, "checksum": digest(record)})})
+        self.place.write({file: sealed(json.loads(json.dumps(record)))})  # Keys become text.
 
     def record_files(self, folder: str) -> list[str]:
         """Newest first."""
@@ -137,21 +137,15 @@ class Store:
     def read_record(self, file: str) -> dict[str, Any]:
         """Empty if it has gone or is someone else's; or if it is damaged, which is noted."""
         with self._usable(), contextlib.suppress(FileNotFoundError, PermissionError):
-            with contextlib.suppress(IsADirectoryError, ValueError, RecursionError):
-                record = json.loads(self.place.read(file))
-                # The field is optional in format 1.
-                if isinstance(record, dict) and record.pop("checksum", None) in (
-                    None,
-                    digest(record),
-                ):
-                    return record
+            with contextlib.suppress(IsADirectoryError, ValueError):
+                return unsealed(self.place.read(file), file)
             self.damaged_records.add(file)
         return {}
 
     def _check_format(self) -> None:
         try:
             found = json.loads(self.place.read(MARKER))["format"]
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise InputError(
                 f"{self.root}/{MARKER} does not give a store format. If this folder is a store, "
                 f'restore the file, which holds {{"format": {FORMAT}}}; if not, choose another.'

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import lru_cache
 
 import numpy as np
@@ -12,7 +12,8 @@ import pyarrow as pa
 from stackdist.errors import InputError, listing, suggestion
 from stackdist.tables.cells import GAPS, GAPS_AMONG_NUMBERS, plain_numbers, trimmed
 
-MOST_FOLDS = 100
+MOST_COLUMNS = 100_000
+MOST_FOLD_VALUES = 100
 ROW = "row"  # The id column that a table without ids is given in a file of predictions.
 
 
@@ -48,7 +49,16 @@ def require_column(name: object, columns: Collection[str], role: str, source: st
     return found
 
 
-def check_names(names: Iterable[str], source: str) -> None:
+def check_width(n_columns: int, source: str) -> None:
+    if n_columns > MOST_COLUMNS:
+        raise InputError(
+            f"{source} has over {MOST_COLUMNS:,} columns. Keep fewer; or, if most cells are zero, "
+            "give it in svmlight format or as a sparse matrix."
+        )
+
+
+def check_names(names: Collection[str], source: str) -> None:
+    check_width(len(names), source)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"{source} has more than one column named {listing(repeated)}. "
@@ -58,7 +68,8 @@ def check_names(names: Iterable[str], source: str) -> None:
 
 def row_numbers(where: pd.Series) -> str:
     """The first rows where a condition holds, counted from 1 below the header."""
-    return listing((np.flatnonzero(where) + 1).tolist())
+    first = where.index.start if isinstance(where.index, pd.RangeIndex) else 0  # of a block
+    return listing((np.flatnonzero(where) + first + 1).tolist())
 
 
 def check_filled(column: pd.Series, role: str, source: str, remedy: str) -> None:
@@ -98,10 +109,10 @@ def fold_numbers(column: pd.Series, source: str) -> pd.Series:
     numbers = pd.to_numeric(text, errors="coerce")
     values = column.map(folded) if numbers.isna().any() else numbers
     codes, folds = pd.factorize(values.mask(numbers == -1), sort=True)
-    if not 1 + (codes.min() == 0) <= len(folds) <= MOST_FOLDS:
+    if not 1 + (codes.min() == 0) <= len(folds) <= MOST_FOLD_VALUES:
         raise InputError(
             f"The fold column {column.name!r} of {source} gives {len(folds):,} folds "
-            f"({listing(column.unique(), 3)}). Name a column with 2 to {MOST_FOLDS} values."
+            f"({listing(column.unique(), 3)}). Name a column with 2 to {MOST_FOLD_VALUES} values."
         )
     return pd.Series(codes, name=column.name)
 

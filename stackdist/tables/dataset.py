@@ -31,10 +31,11 @@ from stackdist.tables.features import (
 from stackdist.tables.large import Large
 from stackdist.tables.metrics import Metric, find_metric
 from stackdist.tables.pieces import Pieces, dask_pieces, parquet_pieces, without_categories
-from stackdist.tables.read import SvmlightFile, open_any
+from stackdist.tables.read import open_any
 from stackdist.tables.roles import group_codes, time_ranks, weight_values
 from stackdist.tables.rules import Rule
 from stackdist.tables.schema import Schema
+from stackdist.tables.svmlight import SvmlightFile
 from stackdist.tables.targets import CLASSIFICATION, REGRESSION, encode_target
 
 _ID_NAME = re.compile(r".*([\W_](id|Id|ID)|[a-z](Id|ID))")

@@ -13,12 +13,13 @@ import pyarrow.csv
 from stackdist.errors import InputError, listing
 from stackdist.tables import cells, margins
 from stackdist.tables.columns import is_unnamed
+from stackdist.tables.spill import Spill
 from stackdist.tables.streams import HEAD_BYTES, reading
 
 MOST_REMARKS = 20
 REMEDY = (
-    "Save it as CSV in the UTF-8 encoding with the same number of fields in every row, or name "
-    "its separator with --sep."
+    "Save it as CSV in the UTF-8 encoding, with the same number of fields in every row and none "
+    "over 4 MB, or name its separator with --sep."
 )
 _NUMBERS = (pa.int64(), pa.float64())
 
@@ -34,51 +35,57 @@ class DelimitedFile:
     delimiter: str
     quote: str
     skip: int  # lines above the first row
+    spill: Spill | None = None  # where to keep its cells, in place of memory
 
-    def read(
+    def read(self, *names: Collection[str], **options: Any) -> pd.DataFrame:
+        """As `table`. The result's `attrs` has this file's decimal mark, by its delimiter."""
+        table, mark = self.table(*names, **options)
+        frame = as_pandas(table)
+        frame.attrs = {self.delimiter: mark} if mark else {}
+        return frame
+
+    def table(
         self,
         text: Collection[str] = (),
         labels: Collection[str] = (),
+        *,
         keep_empty: bool = False,
         notes: list[str] | None = None,
         marks: Mapping[str, str] | None = None,
         careful: bool = False,
-    ) -> pd.DataFrame:
-        """Columns of numbers or of text. `text` and `labels` stay as typed: `007` is not 7.
+    ) -> tuple[pa.Table, str | None]:
+        """Columns of numbers or of text, and the decimal mark. `text` and `labels` stay as typed.
 
         Lines that are left out as not being data are named in `notes`. If `careful`, a last row
-        must show that by more than a word. `marks` is the usual decimal mark for each delimiter;
-        the result's `attrs` has this file's.
+        must show that by more than a word. `marks` is the usual decimal mark for each delimiter.
         """
         left_out, usual = list[str](), (marks or {}).get(self.delimiter)
         with reading(self.path, REMEDY):
-            table = self._table({*text}, {*labels}, usual, left_out)
-            if (row := _swallowing_row(table, self.delimiter)) is not None:
-                if self.quote != '"':  # They were apostrophes.
-                    return replace(self, quote='"').read(
-                        text, labels, keep_empty, notes, marks, careful
-                    )
-                raise InputError(
-                    f"Row {row + 1} of {self.path} opens a quote that it does not close, so the "
-                    "rows after it would be read as part of one cell. Remove that quote."
-                )
+            table = self._quoted({*text}, {*labels}, usual, left_out)
             table = margins.without_headers(table, self.header or [])
             table = margins.without_footer(table, left_out, careful)
             table = table if keep_empty else margins.without_empty_rows(table)
             if not table.num_rows:
                 raise InputError(f"{self.path} has no rows. Check that it was saved whole.")
             table, mark = cells.typed(table, text, labels, self.delimiter, usual, str(self.path))
-        blank = [n for n in self.columns if is_unnamed(n) and table[n].null_count == len(table)]
-        table = table.drop_columns(blank)
-        frame = table.to_pandas(split_blocks=True, self_destruct=True)
-        pa.default_memory_pool().release_unused()  # Arrow would keep it for the whole run.
         if left_out and notes is not None:
             shown = listing([line[:40] for line in left_out], 3)
             notes.append(f"Left out of {self.path} as totals or remarks: {shown}.")
-        frame.attrs = {self.delimiter: mark} if mark else {}
-        return frame
+        blank = [n for n in self.columns if is_unnamed(n) and table[n].null_count == len(table)]
+        return table.drop_columns(blank), mark
 
-    def _table(
+    def _quoted(self, *arguments: Any) -> pa.Table:
+        table = self._cells(*arguments)
+        if (row := _swallowing_row(table, self.delimiter)) is None:
+            return table
+        if self.quote != '"':  # They were apostrophes.
+            return replace(self, quote='"')._quoted(*arguments)
+        raise InputError(
+            f"Row {row + 1} of {self.path} opens a quote that it does not close, so the rows after "
+            "it would be read as part of one cell. Remove that quote."
+        )
+
+    def _cells(
         self, text: set[str], labels: set[str], usual: str | None, left_out: list[str]
     ) -> pa.Table:
         """Types come from the first block: to infer them, Arrow would keep every block's text."""
@@ -98,9 +105,12 @@ class DelimitedFile:
 
     def _parsed(self, types: dict[str, Any], left_out: list[str]) -> pa.Table:
         left_out.clear()
+        options = self._options(types, left_out, True)
         with self.stream() as file:
-            table = pa.csv.read_csv(file, *self._options(types, left_out, True))
-        return pa.table([cells.trimmed(column) for column in table.columns], self.columns)
+            if self.spill and len(types) == len(self.columns):
+                with pa.csv.open_csv(file, *options) as batches:
+                    return self.spill.table(batches.schema, map(_trimmed, batches))
+            return _trimmed(pa.csv.read_csv(file, *options))
 
     def _options(self, types: dict[str, Any], left_out: list[str], threads: bool) -> tuple:
         def ragged(row: Any) -> str:
@@ -129,6 +139,18 @@ class DelimitedFile:
                 column_types=types, null_values=[*cells.GAPS, *cells.GAPS_AMONG_NUMBERS]
             ),
         )
+
+
+def as_pandas(table: pa.Table) -> pd.DataFrame:
+    """The table cannot be used again."""
+    frame = table.to_pandas(split_blocks=True, self_destruct=True)
+    pa.default_memory_pool().release_unused()  # Arrow would keep it for the whole run.
+    return frame
+
+
+def _trimmed(rows: Any) -> Any:
+    """A table or a batch."""
+    return rows.from_arrays([cells.trimmed(column) for column in rows.columns], rows.column_names)
 
 
 def _swallowing_row(table: pa.Table, delimiter: str) -> int | None:

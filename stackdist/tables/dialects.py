@@ -13,12 +13,13 @@ import pyarrow as pa
 
 from stackdist.errors import InputError
 from stackdist.tables import cells
-from stackdist.tables.columns import check_names, folded
+from stackdist.tables.columns import check_names, check_width, folded
 from stackdist.tables.delimited import REMEDY, DelimitedFile
 from stackdist.tables.streams import head, reading, unpacked
 
 MOST_TITLE_LINES = 20
 WHITESPACE = "whitespace"
+_SEPARATORS = ";\t|,"
 _UNIT = "\x1f"  # Stands in for a separator that Arrow cannot take.
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _SNIFF = """select Delimiter, Quote, SkipRows, HasHeader, len(Columns) from sniff_csv(
@@ -39,13 +40,13 @@ def open_delimited(
             top = head(file)
         if not (text := top.decode("utf-8-sig")).strip():
             raise InputError(f"{path} is empty. Check that it was saved whole.")
-        if (
-            expect
-            and len(expect) == 1
-            and folded(text.splitlines()[0].strip('"')) in map(folded, expect)
-        ):
+        first = text.splitlines()[0]
+        check_width(1 + max(map(first.count, [sep] if sep else _SEPARATORS)), str(path))
+        if expect and len(expect) == 1 and folded(first.strip('"')) in map(folded, expect):
             sep = sep or _UNIT  # A lone column of text has commas that separate nothing.
-        delimiter, quote, skip, has_header = _dialect(path, top, sep or None)
+        delimiter, quote, skip, has_header = _dialect(
+            path, top, sep or None, _parting(text, expect)
+        )
         lines = islice(io.StringIO(text, newline=""), skip, None)
         reader = csv.reader(lines, delimiter=delimiter, quotechar=quote)
         rows = [
@@ -64,7 +65,7 @@ def open_delimited(
         columns = [name or f"Unnamed: {i}" for i, name in enumerate(names)]
         check_names(columns, str(path))
         return DelimitedFile(path, columns, names, *dialect, below)
-    row_like = 2 * text.splitlines()[0].count(delimiter) >= len(names)
+    row_like = 2 * first.count(delimiter) >= len(names)
     if skip and (row_like or re.match(r'["\s]*[-+.]?\d', text)):
         raise InputError(
             f"{path} has no header, and its first line has another number of fields "
@@ -120,12 +121,27 @@ def _is_names(rows: list[list[str]]) -> bool:
     )
 
 
+def _parting(text: str, expect: Collection[str] | None) -> str | None:
+    """The separator beside a name that we look for. Decimal commas can pass for separators."""
+    wanted = set(map(folded, expect or ()))
+    for line in islice(io.StringIO(text, newline=""), MOST_TITLE_LINES):
+        for sep in (each for each in _SEPARATORS if each in line):
+            if any(
+                folded(cell.strip(' \r\n"')) in wanted
+                for cell in line.split(sep)
+                if not _NUMBER.fullmatch(cell)
+            ):
+                return sep
+    return None
+
+
 @lru_cache(maxsize=2)
-def _dialect(path: Path, top: bytes, sep: str | None) -> tuple[str, str, int, bool]:
+def _dialect(
+    path: Path, top: bytes, sep: str | None, likely: str | None
+) -> tuple[str, str, int, bool]:
     """The delimiter, the quote, how many title lines to skip, and whether a header follows."""
     import duckdb  # The estimators read no files, and should not wait for it.
 
-    query = _SNIFF.format(", delim = $sep" if sep else "")
     with (
         NamedTemporaryFile(prefix="stackdist-", suffix=".txt") as sample,
         reading(path, REMEDY, duckdb.Error),
@@ -133,11 +149,14 @@ def _dialect(path: Path, top: bytes, sep: str | None) -> tuple[str, str, int, bo
     ):
         Path(sample.name).write_bytes(top)
         given = {"path": sample.name, "gaps": [*cells.GAPS, *cells.GAPS_AMONG_NUMBERS]}
-        given |= {"sep": sep} if sep else {}
         # One ragged row makes a table look like a single column. The lenient answer lets Arrow
         # name that row, but would take a title line for the table.
-        for lenient in (False, True):
-            found = db.execute(query, given | {"lenient": lenient}).fetchall()[0]
+        for lenient, known in [(False, sep), (True, sep or likely)]:
+            query, more = (
+                _SNIFF.format(", delim = $sep" * bool(known)),
+                {"sep": known} if known else {},
+            )
+            found = db.execute(query, given | more | {"lenient": lenient}).fetchall()[0]
             delimiter, quote, skip, header, width = found
             if width > 1:
                 break

@@ -12,6 +12,7 @@ from stackdist.errors import InputError, listing
 from stackdist.tables.columns import check_names, folded, row_numbers
 from stackdist.tables.large import Large
 
+MOST_SPARSE_COLUMNS = 100_000_000
 _FEW_CELLS = 1_000_000
 Features: TypeAlias = Any  # pd.DataFrame | sparse.csr_matrix | Large
 
@@ -29,18 +30,27 @@ def as_frame(table: Any, source: str, index: Collection[str] | None = ()) -> pd.
             f"{source} is a {type(table).__name__}. Pass a pandas or Polars DataFrame, or a "
             "NumPy or SciPy array of rows by columns."
         )
-    name = table.index.name
-    if name not in (None, *table.columns) and (index is None or folded(name) in map(folded, index)):
-        table = table.reset_index()
-    if table.empty:
+    if (table := with_index(table, index)).empty:
         raise InputError(f"{source} is empty. Pass a table with rows and columns.")
     names = [str(name) for name in table.columns]
     check_names(names, source)
     return table.set_axis(names, axis=1).reset_index(drop=True)
 
 
+def with_index(frame: Any, wanted: Collection[str] | None) -> Any:
+    """A pandas or Dask DataFrame, with its index as a column if that has such a name."""
+    name = frame.index.name
+    asked = wanted is None or folded(name) in map(folded, wanted)
+    return frame.reset_index() if asked and name not in (None, *frame.columns) else frame
+
+
 def as_sparse(matrix: Any, source: str) -> sparse.csr_matrix:
     """In one form, with no zeros stored: XGBoost tells a stored zero from an absent one."""
+    if matrix.shape[-1] > MOST_SPARSE_COLUMNS:
+        raise InputError(
+            f"{source} has {matrix.shape[-1]:,} columns, and a model keeps a number for each. "
+            f"Number or hash its features into {MOST_SPARSE_COLUMNS:,} or fewer."
+        )
     matrix = sparse.csr_matrix(matrix, dtype=np.result_type(matrix.dtype, np.float32), copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

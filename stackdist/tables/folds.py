@@ -1,5 +1,6 @@
 """Concrete (train, valid) row indices. No fold validates a row that it trains on."""
 
+import contextlib
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from stackdist.tables.features import take_rows
 from stackdist.tables.large import Large
 from stackdist.tables.rules import Rule, Splits, split_quietly
 
-DEFAULT_FOLDS = 5
+DEFAULT_FOLDS, MOST_FOLDS = 5, 2000
 REFIT = -1  # In place of a fold's number: the fit on all rows.
 
 
@@ -179,6 +180,7 @@ def _pairs(cv: Any, dataset: Dataset, seed: int) -> Iterable[tuple[Any, Any]]:
     if isinstance(cv, Folds):
         return cv.splits
     if isinstance(cv, Integral):
+        _check_count(int(cv))
         if int(cv) < 2:
             raise ValueError("that is too few")
         if len(splits := rule.split(dataset.strata, int(cv), seed)) < int(cv):
@@ -193,6 +195,8 @@ def _pairs(cv: Any, dataset: Dataset, seed: int) -> Iterable[tuple[Any, Any]]:
     groups = () if rule.groups is None else (rule.groups,)
     features = dataset.features
     features = features.witnesses[[]] if isinstance(features, Large) else features
+    with contextlib.suppress(AttributeError, TypeError):  # It need not be able to count.
+        _check_count(splitter.get_n_splits(features, dataset.y, *groups))
     if rule.times is None:
         return split_quietly(splitter, features, dataset.y, *groups)
     # A splitter takes the order of the rows for time, and knows nothing of ties.
@@ -200,6 +204,12 @@ def _pairs(cv: Any, dataset: Dataset, seed: int) -> Iterable[tuple[Any, Any]]:
     rows = take_rows(features, order), dataset.y[order], *(g[order] for g in groups)
     pairs = ((order[a], order[b]) for a, b in split_quietly(splitter, *rows))
     return [(np.sort(a[rule.times[a] != rule.times[b].min()]), np.sort(b)) for a, b in pairs]
+
+
+def _check_count(n_folds: int) -> None:
+    """Before they are made, since each holds most of the rows' numbers."""
+    if n_folds > MOST_FOLDS:
+        raise InputError(f"{n_folds:,} folds were asked for. Keep to {MOST_FOLDS:,}.")
 
 
 def _forwards(pairs: Iterable[tuple[Any, Any]], times: np.ndarray) -> list[tuple[Any, Any]]:

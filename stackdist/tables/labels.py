@@ -1,8 +1,7 @@
 """The target column as class codes, with the one class order that every prediction follows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from os.path import commonprefix
 
 import numpy as np
 import pandas as pd
@@ -76,12 +75,21 @@ def class_columns(names: Iterable[object], classes: np.ndarray) -> np.ndarray | 
     [1, 0]
     """
     texts = [str(name) for name in names]
-    for cut in range(len(commonprefix(texts)) + 1 if len(texts) == len(classes) else 0):
+    for cut in range(len(shared_start(texts)) + 1 if len(texts) == len(classes) else 0):
         found = (class_position(text[cut:], classes) for text in texts)
         places = list(takewhile(lambda place: place is not None, found))
         if len(set(places)) == len(classes):
             return np.argsort(np.array(places))
     return None
+
+
+def shared_start(texts: Sequence[str]) -> str:
+    """
+    >>> shared_start(["p_yes", "p_no"])
+    'p_'
+    """
+    places = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in places)
 
 
 def _number_or_text(label: object) -> object:

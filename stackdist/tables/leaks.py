@@ -26,8 +26,8 @@ def empty_in_test(train: Features, test: Features) -> list[str]:
     """Columns that the test rows lack, where that is no accident of there being few rows."""
     if sparse.issparse(train):
         return []
-    firsts = sample_of(test)[:1].items()
-    empty = [n for n, cell in firsts if blank(cell).all() and _blank_share(test, n) == 1]
+    first = sample_of(test).iloc[0].astype(object)
+    empty = [name for name in first.index[blank(first)] if _blank_share(test, name) == 1]
     return [n for n in empty if max(_blank_share(train, n), 0.05) ** len(test) < 1e-4]
 
 

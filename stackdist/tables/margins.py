@@ -22,11 +22,16 @@ def is_remark(line: str, delimiter: str) -> bool:
     return line.startswith("#") or bool((_TOTAL if more else _FOOTNOTE).fullmatch(first))
 
 
-def without_empty_rows(table: pa.Table) -> pa.Table:
+def empty_rows(table: pa.Table) -> pa.ChunkedArray | None:
+    """Which are, if any is."""
     if not all(column.null_count for column in table.columns):
-        return table
-    filled = reduce(pc.or_, (column.is_valid() for column in table.columns))
-    return table if pc.all(filled).as_py() else table.filter(filled)
+        return None
+    empty = reduce(pc.and_, (column.is_null() for column in table.columns))
+    return empty if pc.any(empty).as_py() else None
+
+
+def without_empty_rows(table: pa.Table) -> pa.Table:
+    return table if (empty := empty_rows(table)) is None else table.filter(pc.invert(empty))
 
 
 def without_headers(table: pa.Table, header: list[str]) -> pa.Table:

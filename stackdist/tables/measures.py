@@ -1,6 +1,7 @@
-"""The built-in metrics' formulas. Each takes the truth (N,), predictions, and weights or None."""
+"""The built-in metrics. To add one, write its formula here under `@built_in`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,57 @@ from sklearn import metrics
 
 from stackdist.tables.probabilities import FLOOR
 
-# Of probabilities (N, K)
+
+@dataclass(frozen=True)
+class BuiltIn:
+    formula: Callable[..., float]
+    needs: str  # "probabilities", "ranking", "labels" or "values": see the sections below
+    greater_is_better: bool = True
+    aliases: tuple[str, ...] = ()
+    ordered: bool = False  # whether a label that is nearly right counts for something
+    usual: bool = False  # whether the least log loss or squared error is its optimum too
+    signed: bool = True  # whether it can score a negative value
 
 
+BUILT_IN: dict[str, BuiltIn] = {}
+
+
+def built_in(needs: str, name: str | None = None, **traits: Any) -> Callable[[Callable], Callable]:
+    """By default it has its function's name."""
+
+    def listed(formula: Callable) -> Callable:
+        BUILT_IN[name or formula.__name__] = BuiltIn(formula, needs, **traits)
+        return formula
+
+    return listed
+
+
+# Of the truth (N,), probabilities (N, K), and weights or None. A ranking's takes k first.
+
+
+@built_in("probabilities", greater_is_better=False, aliases=("logloss",), usual=True)
 def log_loss(y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     truth = predicted[np.arange(len(y)), y] / predicted.sum(axis=1, dtype=np.float64)
     return np.average(-np.log(truth.clip(FLOOR, 1)), weights=weights)
 
 
+@built_in("probabilities", aliases=("roc_auc",))
 def auc(y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     return _one_against_rest(metrics.roc_auc_score, y, predicted, weights)
 
 
+@built_in("probabilities")
 def average_precision(y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     return _one_against_rest(metrics.average_precision_score, y, predicted, weights)
 
 
+@built_in("ranking", "ndcg@k")
 def ndcg(k: int, y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     rank = _rank(y, predicted)
     return np.average((rank <= k) / np.log2(rank + 1), weights=weights)
 
 
+@built_in("ranking", "map@k")
 def mean_average_precision(k: int, y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     rank = _rank(y, predicted)
     return np.average((rank <= k) / rank, weights=weights)
@@ -60,15 +91,18 @@ def of_confusion(formula: Callable, size: int, y: np.ndarray, labels: Any, weigh
     return formula(cells / cells.sum())
 
 
+@built_in("labels")
 def accuracy(cells: np.ndarray) -> float:
     return cells.trace()
 
 
+@built_in("labels")
 def balanced_accuracy(cells: np.ndarray) -> float:
     true = cells.sum(axis=1)
     return np.mean(cells.diagonal()[true > 0] / true[true > 0])
 
 
+@built_in("labels")
 def f1(cells: np.ndarray) -> float:
     """The second class's, of two. Else the mean over classes."""
     both = cells.sum(axis=0) + cells.sum(axis=1)
@@ -76,32 +110,38 @@ def f1(cells: np.ndarray) -> float:
     return scores[1] if len(cells) == 2 else scores[both > 0].mean()
 
 
+@built_in("labels", aliases=("matthews_corrcoef",))
 def mcc(cells: np.ndarray) -> float:
     true, said = cells.sum(axis=1), cells.sum(axis=0)
     spread = (1 - true @ true) * (1 - said @ said)
     return (cells.trace() - true @ said) / np.sqrt(spread) if spread > 1e-14 else 0.0
 
 
+@built_in("labels", aliases=("qwk", "kappa", "quadratic_weighted_kappa"), ordered=True)
 def quadratic_kappa(cells: np.ndarray) -> float:
     costs = np.subtract.outer(*[np.arange(len(cells))] * 2) ** 2
     return 1 - (costs * cells).sum() / (cells.sum(axis=1) @ costs @ cells.sum(axis=0))
 
 
-# Of values (N,)
+# Of the truth (N,), values (N,), and weights or None.
 
 
+@built_in("values", greater_is_better=False, usual=True)
 def rmse(y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     return np.sqrt(np.average((predicted - y) ** 2, weights=weights))
 
 
+@built_in("values", greater_is_better=False, signed=False)
 def rmsle(y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     """A negative prediction counts as zero."""
     return rmse(np.log1p(y), np.log1p(predicted.clip(0)), weights)
 
 
+@built_in("values", greater_is_better=False)
 def mae(y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     return np.average(np.abs(predicted - y), weights=weights)
 
 
+@built_in("values", aliases=("r²",), usual=True)
 def r2(y: np.ndarray, predicted: np.ndarray, weights: Any) -> float:
     return 1 - (rmse(y, predicted, weights) / rmse(y, np.average(y, weights=weights), weights)) ** 2

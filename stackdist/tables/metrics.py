@@ -1,4 +1,4 @@
-"""A metric by name, scikit-learn scorer or function. `_BUILT_IN` lists our own."""
+"""A metric by name, scikit-learn scorer or function. Our own are in `measures`."""
 
 import re
 import warnings
@@ -11,33 +11,14 @@ import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from stackdist.errors import InputError, cause, listing, suggestion
-from stackdist.tables import measures
 from stackdist.tables.decisions import Decision, best_decision
+from stackdist.tables.measures import BUILT_IN, BuiltIn, of_confusion
 from stackdist.tables.scorers import adapt
 from stackdist.tables.targets import CLASSIFICATION, REGRESSION
 
-# What each takes, whether greater is better, and its formula.
-_BUILT_IN: dict[str, tuple[str, bool, Callable[..., float]]] = {
-    "log_loss": ("probabilities", False, measures.log_loss),
-    "auc": ("probabilities", True, measures.auc),
-    "average_precision": ("probabilities", True, measures.average_precision),
-    "accuracy": ("labels", True, measures.accuracy),
-    "balanced_accuracy": ("labels", True, measures.balanced_accuracy),
-    "f1": ("labels", True, measures.f1),
-    "mcc": ("labels", True, measures.mcc),
-    "quadratic_kappa": ("labels", True, measures.quadratic_kappa),
-    "ndcg@k": ("ranking", True, measures.ndcg),
-    "map@k": ("ranking", True, measures.mean_average_precision),
-    "rmse": ("values", False, measures.rmse),
-    "rmsle": ("values", False, measures.rmsle),
-    "mae": ("values", False, measures.mae),
-    "r2": ("values", True, measures.r2),
-}
-_ALIASES = {
-    **dict.fromkeys(("qwk", "kappa", "quadratic_weighted_kappa"), "quadratic_kappa"),
-    **{"logloss": "log_loss", "roc_auc": "auc", "matthews_corrcoef": "mcc", "r²": "r2"},
-}
-_USUAL = ("log_loss", "neg_log_loss", "rmse", "r2", "neg_mean_squared_error")
+_ALIASES = {alias: name for name, each in BUILT_IN.items() for alias in each.aliases}
+_SHORT = {"mse": "neg_mean_squared_error", "mape": "neg_mean_absolute_percentage_error"}
+_USUAL_SCORERS = ("neg_log_loss", "neg_mean_squared_error")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +30,9 @@ class Metric:
     greater_is_better: bool
     measure: Callable[..., float]
     k: int | None = None  # how many classes a ranking holds
-    ordered: bool = False  # whether a label that is nearly right counts for something
-    usual: bool = False  # whether the least log loss or squared error is its optimum too
+    ordered: bool = False  # These three are as in `BuiltIn`.
+    usual: bool = False
+    signed: bool = True
 
     def score(self, y: np.ndarray, answers: np.ndarray, weights: Any = None) -> float:
         """`answers` are as `answer` gives them. NaN where the rows leave it undefined."""
@@ -78,10 +60,10 @@ class Metric:
         self, y: np.ndarray, scored: np.ndarray, weighted: bool, n_columns: int, what: str
     ) -> None:
         """Refuse a target that even right answers could not be scored on."""
-        if self.name == "rmsle" and (y < 0).any():
+        if not self.signed and (low := np.flatnonzero(y < 0)).size:
             raise InputError(
-                f"{what} is negative in rows {listing(np.flatnonzero(y < 0) + 1)}, so it has no "
-                "rmsle. Use --metric rmse."
+                f"{what} is negative in rows {listing(low + 1)}, so it has no "
+                f"{self.name}. Use --metric rmse."
             )
         y = y[scored]
         rows = np.arange(0, len(y), 1 + len(y) // 5000)
@@ -111,41 +93,38 @@ def find_metric(
     if metric_task(asked) not in (None, task):
         held = "values" if classes is None else f"the classes {listing(classes.tolist())}"
         others = [
-            n for n, (needs, *_) in _BUILT_IN.items() if (needs == "values") == (classes is None)
+            n for n, each in BUILT_IN.items() if (each.needs == "values") == (classes is None)
         ]
         raise InputError(
             f"The metric {name!r} does not fit the task, which is {task}. {what} holds "
             f"{held}. Choose from "
             f"{', '.join(others)}; or, if the task is the other one, say so with --task."
         )
-    if key not in _BUILT_IN:
-        function = get_scorer(key) if isinstance(asked, str) else asked
-        try:
-            adapted, greater = adapt(function, classes, weighted)
-        except ValueError as error:
-            takes = "the truth, the predictions" + " and sample_weight" * weighted
-            raise InputError(
-                f"The metric {name!r} cannot score this {task}. {cause(error)[12:]} Choose one "
-                f"that fits the task. A function takes {takes}, and returns a number."
-            ) from error
-        return Metric(
-            name, adapted.needs, greater, adapted, usual=isinstance(asked, str) and key in _USUAL
-        )
-    needs, greater, measure = _BUILT_IN[key]
-    ordered = key == "quadratic_kappa"
-    if needs == "labels" and classes is not None:
-        if (
-            ordered
-            and len(classes) > 2
-            and not all(re.fullmatch(r"[-+]?[\d.]+", str(c)) for c in classes)
-        ):
+    if key in BUILT_IN:
+        return _built_in(name, BUILT_IN[key], k, classes)
+    try:
+        adapted, greater = adapt(get_scorer(key) if key else asked, classes, weighted)
+    except ValueError as error:
+        takes = "the truth, the predictions" + " and sample_weight" * weighted
+        raise InputError(
+            f"The metric {name!r} cannot score this {task}. {cause(error)[12:]} Choose one "
+            f"that fits the task. A function takes {takes}, and returns a number."
+        ) from error
+    return Metric(name, adapted.needs, greater, adapted, usual=key in _USUAL_SCORERS)
+
+
+def _built_in(name: str, own: BuiltIn, k: int | None, classes: np.ndarray | None) -> Metric:
+    measure = partial(own.formula, k) if k else own.formula
+    if own.needs == "labels" and classes is not None:
+        numbered = all(re.fullmatch(r"[-+]?[\d.]+", str(each)) for each in classes)
+        if own.ordered and len(classes) > 2 and not numbered:
             raise InputError(
                 f"The metric {name!r} needs classes with an order, and {listing(classes)} are "
                 "words. Number them, or choose another metric."
             )
-        measure = partial(measures.of_confusion, measure, len(classes))
-    measure = partial(measure, k) if k else measure
-    return Metric(name, needs, greater, measure, k, ordered, key in _USUAL)
+        measure = partial(of_confusion, measure, len(classes))
+    traits = own.ordered, own.usual, own.signed
+    return Metric(name, own.needs, own.greater_is_better, measure, k, *traits)
 
 
 def metric_task(asked: Any) -> str | None:
@@ -153,8 +132,8 @@ def metric_task(asked: Any) -> str | None:
     if asked is None or isinstance(asked, Metric):
         return None
     key = _spelt(asked)[1]
-    if key in _BUILT_IN:
-        return REGRESSION if _BUILT_IN[key][0] == "values" else CLASSIFICATION
+    if key in BUILT_IN:
+        return REGRESSION if BUILT_IN[key].needs == "values" else CLASSIFICATION
     function = get_scorer(key) if isinstance(asked, str) else asked
     module = getattr(getattr(function, "_score_func", function), "__module__", None) or ""
     if not module.startswith("sklearn.metrics."):
@@ -169,12 +148,10 @@ def _spelt(asked: Any) -> tuple[str, str, int | None]:
         name = getattr(function, "__name__", type(function).__name__)
         return ("neg_" if getattr(asked, "_sign", 1) < 0 else "") + name, "", None
     name = re.sub(r"[- ]", "_", str(asked).strip().lower())
-    if ranked := re.fullmatch(r"(ndcg|map)[@_]?([1-9]\d*)", name):
+    if (ranked := re.fullmatch(r"(.+?)[@_]?([1-9]\d*)", name)) and f"{ranked[1]}@k" in BUILT_IN:
         return name, f"{ranked[1]}@k", int(ranked[2])
-    name = {"mse": "neg_mean_squared_error", "mape": "neg_mean_absolute_percentage_error"}.get(
-        name, name
-    )
-    known = [*(n.replace("@k", "@5") for n in _BUILT_IN), *_ALIASES, *get_scorer_names()]
+    name = _SHORT.get(name, name)
+    known = [*(n.replace("@k", "@5") for n in BUILT_IN), *_ALIASES, *get_scorer_names()]
     if name not in known:
         raise InputError(
             f"There is no metric {asked!r}. {suggestion(name, known)} Any scikit-learn scorer's "

@@ -1,6 +1,6 @@
 """Rows to predict, checked against the training table's schema."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,14 +18,25 @@ from stackdist.tables.columns import (
     saved_index,
 )
 from stackdist.tables.dates import day_first
-from stackdist.tables.delimited import DelimitedFile
+from stackdist.tables.delimited import DelimitedFile, as_pandas
 from stackdist.tables.features import Features, as_frame, as_sparse
 from stackdist.tables.large import Large
-from stackdist.tables.pieces import Pieces, Reader, Tally, dask_pieces, parquet_pieces
-from stackdist.tables.read import ParquetFile, SvmlightFile, open_any
+from stackdist.tables.margins import empty_rows
+from stackdist.tables.pieces import (
+    Pieces,
+    Spilled,
+    dask_pieces,
+    parquet_pieces,
+)
+from stackdist.tables.read import TypedFile, open_any
 from stackdist.tables.roles import weight_values
 from stackdist.tables.schema import Schema
+from stackdist.tables.spill import Spill
+from stackdist.tables.streams import PACKINGS
+from stackdist.tables.svmlight import SvmlightFile
 from stackdist.tables.targets import known_target
+
+LONG_BYTES = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +63,14 @@ def new_rows(
     sep: str | None = None,
     lenient: bool = False,
     in_blocks: bool | None = None,
+    passing: bool = False,
 ) -> TestTable:
     """`rows` is a file, a DataFrame or an array. `id` may name a column that only they have.
 
-    If `lenient`, they may lack the id, and have other columns besides.
+    If `lenient`, they may lack the id, and have other columns besides. If they are only
+    `passing` through this process by block, a long file is never held whole.
     """
-    source, notes = "the test table", list[str]()
-    pieces = dask_pieces(rows, source, index := [id or schema.id or "id"])
+    source, notes, index = "the test table", list[str](), [id or schema.id or "id"]
     if isinstance(rows, str | Path):
         source, file = (
             str(rows),
@@ -66,10 +78,10 @@ def new_rows(
         )
         if isinstance(file, SvmlightFile):
             return _from_svmlight(schema, file)
-        pieces = None if schema.sparse_width else parquet_pieces(file, in_blocks)
-        rows = pieces or _read(schema, file, id or schema.id, notes)
+        rows = _from_file(schema, file, id or schema.id, notes, in_blocks, passing)
     elif (features := _from_array(schema, rows, source)) is not None:
         return TestTable(features, None, source)
+    pieces = rows if isinstance(rows, Pieces) else dask_pieces(rows, source, index)
     frame = pieces.head() if pieces else as_frame(rows, source, index)
     others = frame.columns.difference(list(schema.kinds))
     if id or (not lenient and schema.id in schema.columns):
@@ -84,7 +96,11 @@ def new_rows(
         spare |= set(extra)
     features = schema.conform(frame, spare, source)
     if pieces:
-        _check_dates(schema, pieces, frame.columns)
+        if name := _other_dates(schema, pieces, frame.columns):
+            raise InputError(
+                f"Column {name!r} of {source} spells its dates otherwise than {schema.source}. "
+                "Save them as 2024-12-31."
+            )
         frame = pieces.read(filter(None, [id, target, weight]))
         features = Large(pieces.pieces, features, frame[[id] if id else []], pieces.read)
     weighs = target and weight and not frame[weight].hasnans
@@ -98,29 +114,18 @@ def new_rows(
     )
 
 
-def by_block(rows: TestTable, schema: Schema) -> Iterator[TestTable]:
-    """In this process. Rows that are in memory are one block."""
-    if not isinstance(table := rows.features, Large):
-        yield rows
-        return
-    reader, tally = Reader.of(table, schema), Tally(table, rows.source)
-    for piece in table.pieces:
-        for features, witness in reader.blocks(piece, rows.source):
-            span = tally.add(len(features), witness)
-            ids = None if rows.ids is None else rows.ids.iloc[span].reset_index(drop=True)
-            yield TestTable(features, ids, rows.source)
-    tally.close()
+def _is_long(path: Path) -> bool:
+    return path.stat().st_size * (4 if path.suffix.lower() in PACKINGS else 1) > LONG_BYTES
 
 
-def _check_dates(schema: Schema, pieces: Pieces, columns: Collection[str]) -> None:
-    """A block may not show that the day and the month have changed places."""
+def _other_dates(schema: Schema, pieces: Pieces, columns: Collection[str]) -> str | None:
+    """A column whose day and month have changed places, which a block may not show."""
     for name, usual in schema.day_first.items():
-        column = pieces.read([found := str(find_column(name, columns))])[found]
-        if day_first(column, pieces.source, usual) not in (None, usual):
-            raise InputError(
-                f"Column {name!r} of {pieces.source} spells its dates otherwise than "
-                f"{schema.source}. Save them as 2024-12-31."
-            )
+        if found := find_column(name, columns):
+            column = pieces.read([found])[found]
+            if day_first(column, pieces.source, usual) not in (None, usual):
+                return name
+    return None
 
 
 def _from_array(schema: Schema, rows: Any, source: str) -> Features | None:
@@ -137,22 +142,44 @@ def _from_array(schema: Schema, rows: Any, source: str) -> Features | None:
     return None
 
 
-def _read(
-    schema: Schema, file: DelimitedFile | ParquetFile, id: str | None, notes: list[str]
-) -> pd.DataFrame:
+def _from_file(
+    schema: Schema,
+    file: DelimitedFile | TypedFile,
+    id: str | None,
+    notes: list[str],
+    in_blocks: bool | None,
+    passing: bool,
+) -> pd.DataFrame | Pieces:
+    passing = passing and file.path.is_file() and not schema.sparse_width
+    if isinstance(file, DelimitedFile):
+        spill = Spill() if passing and _is_long(file.path) else None
+        rows = _from_text(schema, replace(file, spill=spill), id, notes)
+    else:
+        in_blocks = False if schema.sparse_width else in_blocks
+        rows = parquet_pieces(file, in_blocks, LONG_BYTES if passing else None) or file.read()
+    if passing and isinstance(rows, Pieces) and _other_dates(schema, rows, file.columns):
+        return _from_file(schema, file, id, [], in_blocks, passing=False)
+    return rows
+
+
+def _from_text(
+    schema: Schema, file: DelimitedFile, id: str | None, notes: list[str]
+) -> pd.DataFrame | Pieces:
     positional = schema.columns == [*map(str, range(len(schema.columns)))]
     if positional and len(file.columns) == len(schema.columns) - 1 and not file.header:
         file = replace(file, columns=[name for name in schema.columns if name != schema.target])
     id, target = find_column(id or "id", file.columns), find_column(schema.target, file.columns)
     text = [find_column(n, file.columns) for n, k in schema.kinds.items() if k in ("text", "date")]
     typed = [*filter(None, [id, *text])], [*filter(None, [target])]
-    frame = file.read(*typed, keep_empty=id is None, notes=notes, marks=schema.marks, careful=True)
-    if isinstance(file, DelimitedFile) and id is None and (empty := frame.isna().all(axis=1)).any():
+    table, _ = file.table(
+        *typed, keep_empty=id is None, notes=notes, marks=schema.marks, careful=True
+    )
+    if id is None and (empty := empty_rows(table)) is not None:
         raise InputError(
-            f"Rows {row_numbers(empty)} of {file.path} are empty, and with no id it is unclear "
-            "whether they need predictions. Remove them, or add an id column."
+            f"Rows {row_numbers(empty.to_pandas())} of {file.path} are empty, and with no id it is "
+            "unclear whether they need predictions. Remove them, or add an id column."
         )
-    return frame
+    return Pieces(str(file.path), [Spilled(table, file.spill)]) if file.spill else as_pandas(table)
 
 
 def _from_svmlight(schema: Schema, file: SvmlightFile) -> TestTable:

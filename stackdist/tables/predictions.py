@@ -20,9 +20,11 @@ from stackdist.tables.columns import (
     text_columns,
 )
 from stackdist.tables.dataset import Dataset
+from stackdist.tables.features import with_index
 from stackdist.tables.files import replacing
 from stackdist.tables.labels import class_columns, class_position
-from stackdist.tables.read import open_table
+from stackdist.tables.read import PARQUET, open_table
+from stackdist.tables.streams import check_unpacked_size
 from stackdist.tables.writing import write_csv
 
 _FOLD_NAMES = ("fold", "kfold")
@@ -106,12 +108,10 @@ def _frame(source: Any, id_names: list[str], who: str) -> tuple[pd.DataFrame, bo
     """The table with text for column names, and whether it was a bare array."""
     try:
         loaded = _load(Path(source), id_names) if isinstance(source, str | Path) else source
-        frame = pd.DataFrame(loaded)
-        if frame.index.name not in (None, *frame.columns):
-            frame = frame.reset_index()
+        frame = with_index(pd.DataFrame(loaded), None)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{who} cannot be read. {cause(error)} Save it as CSV or Parquet, with an id column "
             "and one column per class, or as a NumPy array of rows by classes."
@@ -123,13 +123,14 @@ def _frame(source: Any, id_names: list[str], who: str) -> tuple[pd.DataFrame, bo
 
 def _load(path: Path, id_names: list[str]) -> Any:
     suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:  # With its index, which may show that the rows are out of order.
         return pd.read_parquet(path)
     if suffix == ".npy":
         return np.load(path)
     if suffix != ".npz":
         file = open_table(path)
         return file.read([found for n in id_names if (found := find_column(n, file.columns))])
+    check_unpacked_size(path)
     with np.load(path) as arrays:
         frame = pd.DataFrame(arrays["predictions"], columns=arrays.get("classes"))
         frame[str(arrays.get("id_column", id_names[0]))] = arrays["ids"]

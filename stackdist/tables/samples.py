@@ -29,7 +29,7 @@ class Wish:
 
     @classmethod
     def of(cls, metric: Metric) -> "Wish":
-        return cls(metric.needs, metric.k, 0.0 if metric.name == "rmsle" else None)
+        return cls(metric.needs, metric.k, None if metric.signed else 0.0)
 
 
 def sample_id(like: str | Path, target: str | None) -> str | None:

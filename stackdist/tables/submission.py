@@ -17,6 +17,7 @@ from stackdist.errors import InputError
 from stackdist.tables.columns import is_unnamed
 from stackdist.tables.decisions import Decision
 from stackdist.tables.files import replacing
+from stackdist.tables.read import OPENERS, PARQUET
 from stackdist.tables.writing import write_csv
 
 _BLOCK_ROWS = 1 << 16
@@ -53,7 +54,7 @@ class Form:
         """Write predictions (N, K). Without a path, the name is time-stamped and new."""
         path = _time_stamped() if path is None else Path(path).expanduser()
         with replacing(path.resolve()) as draft:
-            write = _write_parquet if path.suffix.lower() in (".parquet", ".pq") else _write_text
+            write = _write_parquet if path.suffix.lower() in PARQUET else _write_text
             write(self._blocks(predictions, decision), draft, path)
         return path
 
@@ -98,7 +99,7 @@ def check_destination(path: Path | None, inputs: Iterable[Path]) -> None:
     folder = Path.cwd() if path is None else path.resolve().parent
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is not a folder that can be written to. Choose another --out.")
-    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zst"):
+    if path is not None and path.suffix.lower() in {*OPENERS, ".zst"} - {*PARQUET}:
         raise InputError(
             f"--out {path} names a format that is only read. Name a CSV, TSV or Parquet file."
         )

@@ -18,7 +18,7 @@ from xgboost import XGBClassifier
 from stackdist import InputError, Member
 from stackdist.engine.cluster import attached, node
 from stackdist.engine.cluster.local import local_client
-from stackdist.engine.worker.fitting import Prepared
+from stackdist.engine.worker.preparing import Prepared
 
 
 def test_each_fit_is_held_to_its_thread_budget(stack, tmp_path):

@@ -1,4 +1,6 @@
+import inspect
 import os
+import re
 import threading
 from pathlib import Path
 
@@ -138,3 +140,9 @@ def test_a_misspelt_lightgbm_parameter_is_refused(train):
     check_estimator("m", LGBMClassifier(feature_fraction=0.5, verbose=-1), data, True)
     with pytest.raises(InputError, match="Did you mean 'learning_rate'"):
         check_estimator("m", LGBMClassifier(lerning_rate=0.1), data, True)
+
+
+def test_a_failure_in_the_users_code_has_its_line(stack):
+    run = stack([{"nb": GaussianNB(), "bad": Probe(fault="raise")}])
+    line = int(re.search(r"at line (\d+) of helpers\.py", run.members[1].failure)[1])
+    assert "no luck" in Path(inspect.getfile(Probe)).read_text().splitlines()[line - 1]

@@ -20,7 +20,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from stackdist import Dataset, InputError, Member, load, plan_stack
 from stackdist.cli import main
-from stackdist.engine.cluster import running
+from stackdist.engine.cluster import roster, running
 from stackdist.store.gc import collect
 from stackdist.store.store import Store
 from stackdist.tables import pieces, submission
@@ -132,7 +132,7 @@ def test_a_subsample_is_of_the_folds_training_rows_and_has_every_class(stack, tm
 
 def test_a_member_that_would_not_fit_in_a_worker_is_told_to_subsample(stack, monkeypatch):
     monkeypatch.setattr("stackdist.engine.describing.COPIES", 10**7)
-    monkeypatch.setattr(running, "GATHERING_SECONDS", 0.2)
+    monkeypatch.setattr(roster, "GATHERING_SECONDS", 0.2)
     with pytest.raises(InputError, match="Give it a `subsample`"):
         stack([{"nb": GaussianNB()}], in_blocks(TRAIN))
     assert stack([{"xgb": XGBClassifier(n_estimators=3)}], in_blocks(TRAIN)).fits_run == 3

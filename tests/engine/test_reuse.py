@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -5,18 +6,25 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from helpers import Probe, notes, receipts
+from helpers import Probe, entries_of, make_mixed, notes, receipts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from xgboost import XGBClassifier
 
 from stackdist import Dataset, plan_stack
 from stackdist.blend import ModelWeights
+from stackdist.engine.jobs import Jobs
+from stackdist.engine.layers import arrange
+from stackdist.engine.plan import Plan
+from stackdist.stack import make_data
 from stackdist.store.libraries import library_version
+from stackdist.store.store import Store
 
 NO_CLUSTER = Path("no-such-scheduler.json")  # Any attempt to use a cluster fails.
 
@@ -150,6 +158,7 @@ def test_a_plan_says_what_would_run_and_why(reasons, train, test):
         "nb": (3, "new"),
         "top": (4, "waits for its inputs"),
     }
+    assert reasons(seed=1)["forest"] == (3, "the seed changed")
     assert reasons(cv=4)["xgb"] == (4, "the folds changed")
     assert reasons(frame=train.assign(x0=0))["xgb"] == (3, "its input changed")
     assert reasons(test=test[:5])["xgb"] == (0, "stored; will predict the test table")
@@ -163,3 +172,32 @@ def test_a_plan_names_a_library_upgrade(reasons, monkeypatch, request):
     library_version.cache_clear()
     request.addfinalizer(library_version.cache_clear)
     assert reasons()["forest"] == (3, f"sklearn went from {old} to 99")
+
+
+def test_a_task_makes_only_those_of_its_fits_that_are_still_missing(train):
+    """A worker may be lost between storing one member of a family and the next."""
+    data = make_data(Store("store"), Dataset.from_frame(train, "target"), None, 2, 0)
+    family = {f"knn{k}": KNeighborsClassifier(k) for k in (3, 7)}
+    (plan := Plan(arrange([family], data, []), data)).write()
+    jobs = Jobs(plan)
+    task, *arguments = jobs.call(jobs.new()[0], 1, 0)
+    first = task(*arguments).fits
+    wanted = first["knn7", 0].array()
+    shutil.rmtree(f"store/entries/{first['knn7', 0].name}")
+    again = task(*arguments)
+    assert (again.reused, again.fits["knn3", 0]) == ({"knn3"}, first["knn3", 0])
+    np.testing.assert_equal(again.fits["knn7", 0].array(), wanted)
+    assert len(entries_of("store", "fit")) == 2
+
+
+def test_fewer_rounds_of_one_run_know_its_categories(stack):
+    frame = make_mixed(300)[["colour", "size", "target"]]
+    typed = FunctionTransformer(lambda X: X.astype({"colour": "category"}))
+    members = {
+        f"xgb{n}": make_pipeline(typed, XGBClassifier(n_estimators=n, enable_categorical=True))
+        for n in (4, 8)
+    }
+    new = frame.query("colour != 'blue'").drop(columns="target")
+    shared = stack([members], frame, test=new).test_predictions("xgb4")
+    alone = stack([{"xgb4": members["xgb4"]}], frame, test=new, store="alone").test_predictions()
+    pd.testing.assert_frame_equal(shared, alone)

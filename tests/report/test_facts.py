@@ -267,7 +267,7 @@ def test_a_stack_that_failed_is_partial_and_a_refused_run_leaves_no_trace(stack,
     assert "No member has a score" in report.html
     assert "no luck" in report.alerts[0]
     run = stack([FIRST])
-    monkeypatch.setattr("stackdist.engine.cluster.running.GATHERING_SECONDS", 0.5)
+    monkeypatch.setattr("stackdist.engine.cluster.roster.GATHERING_SECONDS", 0.5)
     with pytest.raises(InputError, match="needs 64 cores"):
         stack([{"large": Member(GaussianNB(var_smoothing=1), threads=64)}])
     assert Report("store").name == run.name

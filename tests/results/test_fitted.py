@@ -6,18 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import guesses
+from helpers import guesses, make_mixed
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
 
 from stackdist import Dataset, InputError, Member, load
 from stackdist.blend import Calibrated, FixedBlend
+from stackdist.results.fitted import FittedStack
 
 FIRST = {
     "knn": KNeighborsClassifier(9),
@@ -91,3 +92,43 @@ def test_a_stored_member_reads_the_columns_that_it_was_fitted_on(stack, train, t
     names = ["id", "x1", "x0"]
     run = stack([{"old": Member(stored="*")}], train[[*names, "target"]], test=test[names])
     pd.testing.assert_frame_equal(run.predict(test[names]), run.test_predictions())
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("stackdist.tables.new_rows.LONG_BYTES", 100)
+    monkeypatch.setattr("stackdist.tables.pieces.BLOCK_CELLS", 200)
+    monkeypatch.setattr("stackdist.tables.blockwise.LEAST_ROWS", 1)
+
+
+def test_long_tables_pass_by_block_with_the_same_result(stack, small_blocks, monkeypatch):
+    frame = make_mixed(400).drop(columns=["amount", "review"]).assign(count=np.arange(400) % 7)
+    new = frame[300:].drop(columns="target").astype({"count": "Int64"})
+    new.loc[390, "count"] = None
+    layers = [{"xgb": FIRST["xgb"], "linear": LogisticRegression()}, {"top": FixedBlend()}]
+    expected = stack(layers, frame[:300], test=new).test_predictions()
+    new.to_parquet("new.parquet")
+    new.to_csv("new.csv", index=False)
+    saved = new.to_csv(index=False, sep=";", decimal=",")
+    Path("saved.csv").write_text(f"New rows\n{saved}\nSource: our own survey\n")
+    days = pd.to_datetime(new.day, dayfirst=True).dt.strftime("%m/%d/%Y")
+    new.assign(day=days).to_csv("american.csv", index=False)
+    fitted, sizes, predicted = load("store"), [], FittedStack._predicted
+    monkeypatch.setattr(
+        FittedStack, "_predicted", lambda *given: sizes.append(len(given[1])) or predicted(*given)
+    )
+    for rows in (new, "new.parquet", "new.csv", "saved.csv", "american.csv"):
+        pd.testing.assert_frame_equal(fitted.predict(rows), expected, atol=1e-6)
+    assert max(sizes) == 25
+    assert not isinstance(fitted.read("new.csv").features, pd.DataFrame)
+    new.assign(size=new["size"].mask(new.index == 380, np.inf)).to_csv("bad.csv", index=False)
+    with pytest.raises(InputError, match=r"'size' of bad\.csv is infinite in rows 81\."):
+        fitted.predict("bad.csv")
+
+
+def test_the_users_own_code_gets_all_the_rows_at_once(stack, test, small_blocks):
+    ranks = FunctionTransformer(lambda X: X.rank(pct=True))
+    run = stack([{"ranked": make_pipeline(ranks, GaussianNB())}])
+    test.to_csv("new.csv", index=False)
+    for rows in (test, "new.csv"):
+        np.testing.assert_allclose(run.predict(rows), run.test_predictions(), atol=1e-6)

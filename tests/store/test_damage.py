@@ -1,16 +1,19 @@
 """Each kind of file in a store, cut short, changed or deleted: never a wrong number."""
 
+import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import entries_of, flip
+from helpers import entries_of, flip, receipts
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from stackdist import InputError, Report, load
+from stackdist import InputError, Member, Report, load
+from stackdist.cli import main
 
 LAYERS = [{"nb": GaussianNB()}, {"top": LogisticRegression()}]
 HARMS = {
@@ -59,3 +62,28 @@ def test_a_record_with_one_other_digit_is_named(stack):
     with pytest.raises(InputError, match=f"{file.name} cannot be read"):
         load("store")
     assert file.name in stack([{"other": GaussianNB(var_smoothing=1)}]).notes[0]
+
+
+@pytest.mark.parametrize("content", ["{}", '{"members": 1}', "[" * 100_000, "\xff"], ids=len)
+def test_any_other_file_among_the_records_is_passed_over(stack, content):
+    stack(LAYERS)
+    for folder in ("runs", "imports"):
+        Path("store", folder).mkdir(exist_ok=True)
+        Path("store", folder, "1.json").write_text(content)
+    run = stack([{"old": Member(stored="*"), "new": GaussianNB(var_smoothing=1)}])
+    assert sum("1.json is damaged" in note for note in run.notes) == 2
+    assert main(["gc", "store", "--delete"]) == main(["report", "store"]) == 0
+
+
+def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(stack, monkeypatch):
+    stack(LAYERS)
+    before, listdir = receipts("store"), os.listdir
+
+    def failing(folder):
+        if "/runs" in str(folder):
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return listdir(folder)
+
+    monkeypatch.setattr(os, "listdir", failing)
+    assert main(["gc", "store", "--delete"]) == 2
+    assert receipts("store") == before

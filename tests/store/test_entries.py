@@ -1,4 +1,6 @@
+import contextlib
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -6,11 +8,14 @@ import numpy as np
 import pytest
 import zarr
 from helpers import flip
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from stackdist import InputError
 from stackdist.store.arrays import CHUNK_ROWS
 from stackdist.store.entries import commit
 from stackdist.store.root import StoreFault
+from stackdist.store.sealing import sealed
 from stackdist.store.store import Store
 
 KEY = {"kind": "example"}
@@ -89,3 +94,47 @@ def test_a_newer_format_is_refused(store):
     Path("store/stackdist.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="Upgrade stackdist"):
         Store("store")
+
+
+JSON = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=4), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=200)
+@given(st.data())
+def test_any_other_receipt_is_damage_or_reads_the_same(store, data):
+    file = path(entry := store.keep(KEY, {"predictions": VALUES[:3]})) / "receipt.json"
+    content = file.read_bytes()
+    fields = {name: value for name, value in json.loads(content).items() if name != "checksum"}
+    cut, field = data.draw(st.integers(0, len(content))), data.draw(st.sampled_from([*fields]))
+    spliced = st.binary(max_size=3).map(lambda new: content[:cut] + new + content[cut + 1 :])
+    resealed = JSON.map(lambda value: sealed(fields | {field: value}))
+    whole = JSON.map(lambda value: json.dumps(value).encode()) | st.just(b"[" * 100_000)
+    file.write_bytes(data.draw(spliced | resealed | whole))
+    store.damaged.clear()
+    if (found := store.find(KEY)) is None:
+        assert entry.name in store.damaged
+    else:
+        with contextlib.suppress(StoreFault):
+            np.testing.assert_equal(found.array(), VALUES[:3])
+    file.write_bytes(content)
+
+
+def test_a_file_that_another_machine_has_just_made_is_found(store, monkeypatch):
+    """As on NFS, a name is absent until its folder has been opened."""
+    entry, real_open = commit(store.root, KEY, {"predictions": VALUES}), os.open
+    key, hidden = path(entry).parent, Path("hidden")
+    key.rename(hidden)
+
+    def opening(name, *flags):
+        if name == key.parent and hidden.exists():
+            hidden.rename(key)
+        return real_open(name, *flags)
+
+    monkeypatch.setattr(os, "open", opening)
+    np.testing.assert_equal(entry.array(), VALUES)

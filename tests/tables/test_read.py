@@ -54,8 +54,9 @@ def test_ids_and_labels_stay_as_typed():
         CLEAN + ",116.25,60,\n",
         CLEAN + "\nSource: the annual survey\n",
         CLEAN.replace("010,", "id,size,count,label\n010,"),
+        "Rows\n" + CLEAN.replace(",", ";").replace(".", ",") + "\nSource: the annual survey\n",
     ],
-    ids=range(23),
+    ids=range(24),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
     clean, other = read(CLEAN), read(saved)
@@ -281,3 +282,15 @@ def test_a_workbooks_text_cells_may_have_other_marks_than_its_numbers():
     cells = {"real": [1.234, 2.5], "text": ["1.234", "999"], "comma": ["0,5", "2"], "y": ["a", "b"]}
     pd.DataFrame(cells).to_excel("t.xlsx", index=False)
     assert Dataset.from_file("t.xlsx", "y").features.iloc[0].tolist() == [1.234, 1234, 0.5]
+
+
+def test_feather_keeps_its_types_and_a_named_index():
+    clean = read(CLEAN)
+    frame = pd.read_csv("train.csv").drop(columns="id").rename_axis("id")
+    frame.astype({"count": "category"}).to_feather("train.feather")
+    data = Dataset.from_file("train.feather", "label")
+    assert (data.ids.tolist(), data.features["count"].dtype) == ([*range(30)], "category")
+    assert data.features["size"].equals(clean.features["size"])
+    assert len(new_rows(data.schema, "train.feather")) == 30
+    with pytest.raises(InputError, match="format that its name says"):
+        read(CLEAN, "other.feather")

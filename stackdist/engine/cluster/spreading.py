@@ -17,7 +17,7 @@ from stackdist.errors import InputError, StackError, cause
 TRIES = 5
 
 
-class Spread:
+class PieceByPiece:
     """Yields the results in order. Each piece of a file has a slot of one worker to itself.
 
     Dask places a delayed piece, along with all that it is computed from.

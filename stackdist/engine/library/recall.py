@@ -21,40 +21,49 @@ def find_run(store: Store, name: str | None) -> dict[str, Any]:
     """The record of the named run, or of the latest."""
     if not (files := by_name(store.existing().record_files(RUNS))):
         raise InputError(f"The store {store.root} has no finished run. Finish one first.")
-    return read_run(store, files, name or next(iter(files)), "task")
+    return read_run(store, files, name or next(iter(files)))
 
 
 def by_name(files: Iterable[str]) -> dict[str, str]:
     return {Path(file).stem: file for file in files}
 
 
-def read_run(store: Store, files: Mapping[str, str], name: str, needed: str) -> dict[str, Any]:
-    """`needed` is a field of its record."""
+def read_run(store: Store, files: Mapping[str, str], name: str) -> dict[str, Any]:
     if name not in files:
         raise InputError(f"The store has no run named {name!r}. {suggestion(name, files)}")
-    if needed not in (record := store.read_record(files[name])):
+    if not (record := store.read_record(files[name])):
         raise InputError(
-            f"{store.root}/{files[name]} cannot be read: it is damaged, or too old. Run its "
-            "command again; fits are kept."
+            f"{store.root}/{files[name]} cannot be read: it is damaged. Run its command again"
+            "; fits are kept."
         )
     return record
 
 
 def recalled(store: Store, record: Mapping[str, Any]) -> Data:
+    dataset, folds = (
+        recalled_dataset(store, record),
+        Split(store.entry(record["splits"][0])).folds(),
+    )
+    return Data(store, dataset, recalled_test(store, record), folds, record["seed"])
+
+
+def recalled_dataset(store: Store, record: Mapping[str, Any]) -> Dataset:
+    """With no features."""
     split = Split(store.entry(record["splits"][0]))
     features, ids = stored_ids(store, record["ids"])
     fold_column = record["fold_column"] and pd.Series([], name=record["fold_column"])
     schema = Schema("the training table", record["target"], split.classes)
-    dataset = Dataset(
-        features, np.array(split.y), schema, ids, split.weights, split.rule, fold_column
-    )
-    test = None
-    if record["test_ids"]:
-        table, ids = stored_ids(store, record["test_ids"])
-        if record["test_table"] not in record.get("blocks", {}):
-            table = store.entry(record["test_table"]).table()
-        test = TestTable(table, ids, "the test table")
-    return Data(store, dataset, test, split.folds(), record["seed"])
+    return Dataset(features, np.array(split.y), schema, ids, split.weights, split.rule, fold_column)
+
+
+def recalled_test(store: Store, record: Mapping[str, Any]) -> TestTable | None:
+    """One that was in blocks has no features."""
+    if not record["test_ids"]:
+        return None
+    table, ids = stored_ids(store, record["test_ids"])
+    if record["test_table"] not in record["blocks"]:
+        table = store.entry(record["test_table"]).table()
+    return TestTable(table, ids, "the run's test table")
 
 
 def stored_ids(store: Store, entry: str) -> tuple[pd.DataFrame, pd.Series | None]:

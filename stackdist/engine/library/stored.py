@@ -75,7 +75,7 @@ def stored_members(
     uses = Counter([*taken, *(node.name for node in have), *(name for name, _ in found.values())])
     ordered = sorted(found, key=lambda key: (found[key][0], found[key][1].oof.content, key))
     return [
-        Node(name if uses[name] == 1 else f"{name}@{key[:6]}", given=given)
+        Node(name if uses[name] == 1 else f"{name}@{key[:6]}", given=given, stored=True)
         for key, (name, given) in ((key, found[key]) for key in ordered)
     ]
 
@@ -113,13 +113,11 @@ def _import(record: Mapping[str, Any], data: Data) -> Given:
 def _fitted(data: Data, own: set[str]) -> Iterator[Candidate]:
     origins: dict[str, list[dict[str, Any]]] = {}
     for run in data.store.records(RUNS):
-        for member in run["members"] if run.get("task") == data.task_digest else ():
+        for member in run["members"] if run["task"] == data.task_digest else ():
             if (origin := member["origin"]) and origin["identity"] not in own:
                 columns = run["features"][origin["table"]]
-                table = origin.get("route", {}).get("table")
-                joined = {
-                    name: side for name, side in run.get("joined", {}).items() if name == table
-                }
+                table = origin["route"]["table"]
+                joined = {name: side for name, side in run["joined"].items() if name == table}
                 more = {"columns": columns, "joined": joined}
                 origins.setdefault(origin["identity"], []).append(origin | more)
 
@@ -129,7 +127,7 @@ def _fitted(data: Data, own: set[str]) -> Iterator[Candidate]:
 
 def _still_valid(origins: Sequence[dict[str, Any]], data: Data) -> Given:
     origin, columns, schema = origins[0], origins[0]["columns"], data.dataset.schema
-    if joined := bool(origin.get("joined_on")):
+    if joined := bool(origin["joined_on"]):
         gone = [name for name in columns if name in schema.left_out]
     else:
         known = range(schema.sparse_width) if schema.sparse_width else schema.kinds

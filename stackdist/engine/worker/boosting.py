@@ -19,7 +19,7 @@ from xgboost.tracker import RabitTracker
 
 from stackdist.engine.worker import streaming
 from stackdist.engine.worker.budget import budget
-from stackdist.engine.worker.fitting import Prepared
+from stackdist.engine.worker.preparing import Prepared
 from stackdist.engine.worker.traits import steps_and_head, uses_bins
 from stackdist.engine.worker.work import Work
 from stackdist.store.pickles import unpack

@@ -4,22 +4,23 @@ A member's own errors are reported in the `Outcome`. Writing to the store stays 
 net, so that a full disk stops the run and is not blamed on a model.
 """
 
-import copy
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from stackdist.blend import Blender
 from stackdist.engine import ingredients
-from stackdist.engine.worker import family, streaming
+from stackdist.engine.reuse import stored_fit
+from stackdist.engine.worker import family
 from stackdist.engine.worker.budget import Cost, budget
 from stackdist.engine.worker.gpu import on_gpu
 from stackdist.engine.worker.outcome import Outcome, fold_name
-from stackdist.engine.worker.sources import Source, Stacked, blocks
-from stackdist.engine.worker.traits import is_incremental, kind, steps_and_head
+from stackdist.engine.worker.preparing import Prepared, rows_for, to_predict
+from stackdist.engine.worker.sources import Source, Stacked
+from stackdist.engine.worker.traits import kind, steps_and_head
 from stackdist.engine.worker.work import Work
 from stackdist.store.entries import PREDICTIONS, Entry, commit, find
 from stackdist.store.keys import digest
@@ -28,35 +29,15 @@ from stackdist.store.root import Root
 from stackdist.tables.folds import REFIT
 
 
-@dataclass
-class Prepared:
-    """Fitted transformers, and the rows as they leave them; or else a fitted head."""
+@dataclass(frozen=True)
+class _Fitted:
+    """The lists have an item for each of a family's members."""
 
-    steps: list[Any]
-    train: Any
-    valid: Any  # blocks
-    test: Any
-    cost: Cost = field(default_factory=Cost)
-    head: Any = None
-
-    def __sizeof__(self) -> int:
-        """By which Dask decides whether to keep it on disk."""
-        from dask.sizeof import sizeof
-
-        return sum(map(sizeof, [self.train, self.valid, self.test]))
-
-
-def prepare(work: Work, threads: int, sharers: int) -> Prepared | str:
-    """Fit the transformers that several families start with. Text is the reason for failing."""
-    outcome = Outcome()
-    with outcome.blaming([""], fold_name(work.fold)):
-        steps, _ = steps_and_head(unpack(work.orders[0].payload))
-        with budget(threads, steps) as cost:
-            lazy = _prepared(work, steps, _transformed(work, steps))
-            prepared = Prepared(steps, lazy.train, list(lazy.valid), list(lazy.test), cost)
-        cost.cpu_seconds /= sharers
-        return prepared
-    return outcome.failures[""]
+    models: list[dict[str, Any]]
+    predictions: list[np.ndarray | None]  # of the rows that the fold validates
+    pickles: list[bytes | None]
+    facts: dict[str, Any]  # for their receipts
+    test: Iterable[Any]  # blocks of rows, which have yet to be predicted
 
 
 def fit(work: Work, threads: int, shared: Prepared | str | None = None) -> Outcome:
@@ -66,54 +47,18 @@ def fit(work: Work, threads: int, shared: Prepared | str | None = None) -> Outco
     """
     if isinstance(shared, str):
         return Outcome(failures=dict.fromkeys(work.names, shared))
-    if stored := _stored(work):
-        return stored
-    outcome, target = Outcome(), work.target
-    with outcome.blaming(work.names, fold_name(work.fold)):
-        members = [steps_and_head(unpack(order.payload)) for order in work.orders]
-        steps, heads = members[0][0], [head for _, head in members]
-        with budget(threads, [*steps, *heads]) as cost:
-            rows = _rows(work, steps, heads[0], shared)
-            if kind(heads[0]) == "ClassWise" and isinstance(work.source, Stacked):
-                heads[0].set_params(widths=work.source.widths)
-            with on_gpu(heads, work.gpu and rows.head is None) as gpu:
-                if rows.head is None:
-                    fitted, columns = family.fit_heads(heads, rows.train, target, work.tie_order)
-                else:
-                    fitted, columns = [rows.head] * len(heads), family.columns_of(rows.head, target)
-                heads[:] = fitted
-            rows.train = None
-            models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
-            fitted_at = time.perf_counter()
-            oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
-            predicting = (time.perf_counter() - fitted_at) * threads
-        pickles = [
-            dumps(model | {"payload": order.payload}) if work.keep_model else None
-            for model, order in zip(models, work.orders, strict=True)
-        ]
-    if outcome.failures:
+    outcome = _stored(work)
+    if not (left := tuple(order for order in work.orders if order.name not in outcome.reused)):
         return outcome
-
-    predicting *= cost.cpu_seconds / cost.seconds / len(models)
-    cost.cpu_seconds = cost.cpu_seconds / len(models) + rows.cost.cpu_seconds
-    cost.seconds += rows.cost.seconds
-    cost.warnings += rows.cost.warnings
-    written: dict[str, Entry] = {}  # One member may be there under two names.
-    for order, head, values, pickle in zip(work.orders, heads, oof, pickles, strict=True):
-        if (key := digest(order.ingredients)) not in written:
-            weights = (
-                {"weights": head.weights_.tolist()}
-                if isinstance(head, Blender) and not steps
-                else {}
-            )
-            arrays = {} if values is None else {PREDICTIONS: values}
-            facts = {**vars(cost), "threads": threads, "gpu": gpu, **weights}
-            facts |= {} if values is None else {"row_seconds": predicting / len(values)}
-            written[key] = commit(work.root, order.ingredients, arrays, model=pickle, facts=facts)
-        outcome.fits[order.name, work.fold] = written[key]
-    del pickles
-    if work.test is not None:
-        _predict_test(work, threads, list(outcome.fits.values()), models, rows.test, outcome)
+    work = replace(work, orders=left)
+    with outcome.blaming(work.names, fold_name(work.fold)):
+        fitted = _fit(work, threads, shared)
+    if not outcome.failures:
+        fits = _commit(work, fitted)
+        fitted.pickles.clear()
+        outcome.fits |= {(name, work.fold): e for name, e in zip(work.names, fits, strict=True)}
+        if work.test is not None:
+            _predict_test(work, threads, fits, fitted.models, fitted.test, outcome)
     return outcome
 
 
@@ -124,7 +69,7 @@ def predict(work: Work, threads: int, fitted: Entry) -> Outcome:
         unpack(work.orders[0].payload)  # The model may refer to the user's modules.
         model = fitted.model()
     if not outcome.failures:
-        rows = _blocks(work, work.test, None, model["steps"])
+        rows = to_predict(work, work.test, None, model["steps"])
         _predict_test(work, threads, [fitted], [model], rows, outcome)
     return outcome
 
@@ -134,33 +79,70 @@ def commit_test(root: Root, fitted: Entry, test: Source, values: np.ndarray, cos
     return commit(root, key, {PREDICTIONS: values}, facts=vars(cost))
 
 
-def _stored(work: Work) -> Outcome | None:
-    """Another job may have made these fits since the plan, or a worker that was then lost."""
-    outcome, loads = Outcome(reused=True), work.test is not None and work.keep_model
+def _stored(work: Work) -> Outcome:
+    """Another job may have made some since the plan, or a worker that was lost between two."""
+
+    def in_store(key: ingredients.Ingredients, with_model: bool) -> Entry | None:
+        return find(work.root, digest(key), with_model)
+
+    outcome, tests = Outcome(), work.test.content if work.test else None
     for order in work.orders:
-        if not (entry := find(work.root, digest(order.ingredients), with_model=loads)):
-            return None
-        outcome.fits[order.name, work.fold] = entry
-        key = work.test and digest(ingredients.of_test(entry, work.test.content))
-        if test := key and find(work.root, key):
+        fit, test = stored_fit(in_store, order.ingredients, tests, work.loads_models)
+        if fit:
+            outcome.fits[order.name, work.fold] = fit
+            outcome.reused.add(order.name)
+        if test:
             outcome.tests[order.name, work.fold] = test
     return outcome
 
 
-def _rows(work: Work, steps: list[Any], head: Any, shared: Prepared | None) -> Prepared:
-    """What the head learns from and predicts. One that learns by block has done so."""
-    if shared and shared.head is None:
-        return copy.deepcopy(shared)
-    if shared:
-        return _prepared(work, shared.steps, None, shared.cost, shared.head)
-    if is_incremental(head):
-        streaming.fit_incrementally(work, steps, head)
-        return _prepared(work, steps, None, head=head)
-    if isinstance(head, Blender) and not steps and isinstance(work.source, Stacked):
-        return _prepared(
-            work, [], work.source.for_blender(work.train, work.float32, work.spare_bytes)
-        )
-    return _prepared(work, steps, _transformed(work, steps))
+def _fit(work: Work, threads: int, shared: Prepared | None) -> _Fitted:
+    members = [steps_and_head(unpack(order.payload)) for order in work.orders]
+    steps, heads = members[0][0], [head for _, head in members]
+    with budget(threads, [*steps, *heads]) as cost:
+        rows = rows_for(work, steps, heads[0], shared)
+        with on_gpu(heads, work.gpu and rows.head is None) as gpu:
+            heads[:], columns = _fit_heads(work, heads, rows)
+        rows.train = None
+        models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
+        fitted_at = time.perf_counter()
+        oof = [None] * len(models) if work.fold == REFIT else _predict(work, models, rows.valid)
+        predicting = (time.perf_counter() - fitted_at) * threads / len(models)
+    total = Cost(
+        cost.cpu_seconds / len(models) + rows.cost.cpu_seconds,
+        cost.seconds + rows.cost.seconds,
+        cost.warnings + rows.cost.warnings,
+    )
+    facts = {**vars(total), "threads": threads, "gpu": gpu}
+    if oof[0] is not None:
+        facts["row_seconds"] = predicting * cost.cpu_seconds / cost.seconds / len(oof[0])
+    pickles = [
+        dumps(model | {"payload": order.payload}) if work.keep_model else None
+        for model, order in zip(models, work.orders, strict=True)
+    ]
+    return _Fitted(models, oof, pickles, facts, rows.test)
+
+
+def _fit_heads(work: Work, heads: list[Any], rows: Prepared) -> tuple[list[Any], np.ndarray | None]:
+    if rows.head is not None:
+        return [rows.head] * len(heads), family.columns_of(rows.head, work.target)
+    if kind(heads[0]) == "ClassWise" and isinstance(work.source, Stacked):
+        heads[0].set_params(widths=work.source.widths)
+    return family.fit_heads(heads, rows.train, work.target, work.tie_order)
+
+
+def _commit(work: Work, fitted: _Fitted) -> list[Entry]:
+    keys = [digest(order.ingredients) for order in work.orders]
+    written = {}
+    for key in dict.fromkeys(keys):  # One member may be there under two names.
+        place = keys.index(key)
+        model, values, facts = fitted.models[place], fitted.predictions[place], fitted.facts
+        if isinstance(model["head"], Blender) and not model["steps"]:
+            facts = facts | {"weights": model["head"].weights_.tolist()}
+        arrays = {} if values is None else {PREDICTIONS: values}
+        made_of, pickle = work.orders[place].ingredients, fitted.pickles[place]
+        written[key] = commit(work.root, made_of, arrays, model=pickle, facts=facts)
+    return [written[key] for key in keys]
 
 
 def _predict_test(
@@ -182,29 +164,6 @@ def _predict_test(
     tests = {f: commit_test(work.root, f, work.test, p, cost) for f, p in predictions.items()}
     for name, fitted in zip(work.names, fits, strict=True):
         outcome.tests[name, work.fold] = tests[fitted]
-
-
-def _transformed(work: Work, steps: list[Any]) -> Any:
-    return family.fit_steps(steps, work.source.take(work.train, work.float32), work.target)
-
-
-def _prepared(
-    work: Work, steps: list[Any], train: Any, cost: Cost | None = None, head: Any = None
-) -> Prepared:
-    """The rows to predict are read and transformed only when they are asked for."""
-    valid = (
-        () if work.fold == REFIT else _blocks(work, work.source, work.split.valid(work.fold), steps)
-    )
-    return Prepared(
-        steps, train, valid, _blocks(work, work.test, None, steps), cost or Cost(), head
-    )
-
-
-def _blocks(
-    work: Work, source: Source | None, rows: np.ndarray | None, steps: list[Any]
-) -> Iterable[Any]:
-    for block in blocks(source, rows, work.float32) if source else ():
-        yield family.transform(steps, block)
 
 
 def _predict(work: Work, models: Sequence[dict[str, Any]], rows: Iterable[Any]) -> list[Any]:

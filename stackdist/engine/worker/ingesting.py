@@ -10,7 +10,7 @@ from stackdist.store.entries import commit, find
 from stackdist.store.keys import column_digest, digest
 from stackdist.store.root import Root
 from stackdist.tables.columns import blank
-from stackdist.tables.pieces import Reader, RowGroups
+from stackdist.tables.pieces import Reader, RowGroups, frames
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ def ingest(root: Root | None, reader: Reader, source: str, piece: Any) -> list[B
     if isinstance(piece, RowGroups) and not piece.path.exists():
         return None
     blocks = []
-    for features, witness in reader.blocks(piece, source):
+    for frame in frames(piece):
+        features, witness = reader.block(frame, f"a block of {source}")
         digests = {name: digest(column_digest(column)) for name, column in features.items()}
         key = ingredients.of_block(digest(list(digests.items())))
         entry = root and (find(root, digest(key)) or commit(root, key, {}, table=features))

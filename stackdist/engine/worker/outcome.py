@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
+from traceback import walk_tb
 
 from stackdist.errors import cause
 from stackdist.store.entries import Entry
+from stackdist.store.libraries import library_of
 from stackdist.store.root import StoreFault
 from stackdist.tables.folds import REFIT
 
@@ -21,7 +24,7 @@ class Outcome:
     tests: dict[tuple[str, int], Entry] = field(default_factory=dict)
     merged: dict[str, tuple[Entry, Entry | None]] = field(default_factory=dict)  # oof, test
     failures: dict[str, str] = field(default_factory=dict)
-    reused: bool = False  # whether the fits turned out to be in the store
+    reused: set[str] = field(default_factory=set)  # those whose fits turned out to be in the store
 
     @contextmanager
     def blaming(self, members: Iterable[str], where: str) -> Iterator[None]:
@@ -32,7 +35,16 @@ class Outcome:
             raise
         except (Exception, SystemExit) as error:
             hint = _TEXT_HINT * ("could not convert string to float" in str(error))
-            self.failures |= dict.fromkeys(members, f"{where}: {cause(error)}{hint}")
+            reason = f"{where}: {cause(error)}{_own_line(error)}{hint}"
+            self.failures |= dict.fromkeys(members, reason)
+
+
+def _own_line(error: BaseException) -> str:
+    """Where the user's code last had a say."""
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if (module := frame.f_globals.get("__name__")) and not library_of(module):
+            return f" That was at line {line} of {Path(frame.f_code.co_filename).name}."
+    return ""
 
 
 def fold_name(fold: int) -> str:

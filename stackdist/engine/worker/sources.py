@@ -104,14 +104,12 @@ class Table:
 
     def take(self, rows: np.ndarray | None, float32: bool) -> Any:
         """A DataFrame, or with `float32` a matrix; sparse stays sparse. `None` takes every row."""
+        if isinstance(self.entry, Held):  # Not copied: `Replay` does that for each model.
+            whole = _shaped(self.entry.values, self.columns, float32)
+            return self._filled(whole if rows is None else take_rows(whole, rows))
         with _loading:
-            if isinstance(self.entry, Held):
-                whole = _shaped(self.entry.values, self.columns, float32)
-            else:
-                whole = _view(self.entry, self.columns, float32)
+            whole = _view(self.entry, self.columns, float32)
         copy = whole.copy if rows is None else partial(take_rows, whole, rows)
-        if isinstance(self.entry, Held):
-            return self._filled(copy())
         key = self.columns, float32, rows is None or array_digest(rows)
         return self._filled(_copies(self.entry).of(key, copy))
 

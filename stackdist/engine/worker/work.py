@@ -31,6 +31,7 @@ class Work:
     seed: int
     float32: bool
     keep_model: bool
+    loads_models: bool  # whether a stored model may predict the test table
     spare_bytes: int  # what it may keep in memory to save reading it again
     gpu: bool
     subsample: int | None

@@ -9,7 +9,7 @@ from helpers import Probe, Timed, notes, receipts
 from sklearn.naive_bayes import GaussianNB
 
 from stackdist import InputError, Member
-from stackdist.engine.cluster import resources, running
+from stackdist.engine.cluster import resources, roster
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_declared_threads_and_memory_are_set_aside(stack, tmp_path, monkeypatch)
     [({"threads": 64}, "64 cores"), ({"memory": "9TB"}, "9.0 TB"), ({"gpu": "required"}, "a GPU")],
 )
 def test_what_no_worker_has_is_refused_before_any_fit(stack, monkeypatch, tmp_path, needs, said):
-    monkeypatch.setattr(running, "GATHERING_SECONDS", 0.3)
+    monkeypatch.setattr(roster, "GATHERING_SECONDS", 0.3)
     other = Probe(tmp_path / "fits")
     with pytest.raises(InputError, match=f"'m' needs {said}.* which no worker has"):
         stack([{"m": Member(GaussianNB(), **needs), "other": other}])

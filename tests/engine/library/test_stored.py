@@ -1,11 +1,17 @@
+import pickle
+from pathlib import Path
+
 import pandas as pd
 import pytest
-from helpers import guesses
+from helpers import entries_of, guesses
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from stackdist import InputError, Member
 from stackdist.blend import LogLinearPool
+from stackdist.cli import main
+from stackdist.store.entries import commit
+from stackdist.store.store import Store
 
 OWN = {"nb": GaussianNB(), "linear": LogisticRegression()}
 STORED = {"earlier": Member(stored="*")}
@@ -80,3 +86,35 @@ def test_nothing_is_taken_from_other_folds_or_by_a_wrong_name(stack, member, opt
     stack([OWN])
     with pytest.raises(InputError, match=message):
         stack([{"earlier": member}], **options)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_someone_elses_store_is_used_without_unpickling(stack, files, test, tmp_path):
+    layers = [STORED, {"pool": LogLinearPool()}]
+    stack([OWN])
+    wanted = stack(layers).test_predictions()
+    store = Store("store")
+    for folder in entries_of("store", "fit"):  # Each model is swapped for a trap, in a sound entry.
+        entry = store.entry("/".join(folder.parts[-2:]))
+        made_of, facts = (entry.receipt()[field] for field in ("ingredients", "facts"))
+        arrays = {"predictions": entry.array()} if entry.content else {}
+        trap = pickle.dumps(Trap(tmp_path / "sprung"))
+        commit(store.root, made_of, arrays, model=trap, facts=facts)
+    Path("r.toml").write_text('[[layer]]\nall = { stored = "*" }')
+    for words in (
+        ["plan", *files, "--recipe", "r.toml", "--store", "store", "--folds", "3"],
+        ["report", "store"],
+        ["export", "store", "--out", "files"],
+    ):
+        assert main(words) == 0
+    pd.testing.assert_frame_equal(stack(layers).test_predictions(), wanted)
+    assert not Path("sprung").exists()
+    store.find(made_of).model()
+    assert Path("sprung").exists()
