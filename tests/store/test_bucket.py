@@ -142,6 +142,6 @@ def test_a_server_that_has_answered_is_waited_for(s3, processes, tmp_path, monke
         first.s3(tmp_path, port)
         (store := Store("s3://bucket/store")).create()
     with ThreadPoolExecutor(1) as pool:
-        marker = pool.submit(store.place.read, MARKER)
+        marker = pool.submit(store.place.read, "stackdist.json")
         processes.s3(tmp_path, port)
         assert b"format" in marker.result(60)
