@@ -50,6 +50,14 @@ class Blocks:
         weights[rows] = 1 if self.weights is None else self.weights[rows]
         return replace(self, weights=weights)
 
+    def of_members(self, chosen: np.ndarray) -> "Blocks":
+        """`chosen` is a mask (M,)."""
+        if chosen.all():
+            return self
+        unfold, places = self.unfold, np.flatnonzero(chosen)
+        names = [self.names[place] for place in places]
+        return replace(self, unfold=lambda piece: unfold(piece).take(places, axis=1), names=names)
+
     def through(self, blend: Callable[[np.ndarray], np.ndarray]) -> "Blocks":
         """The same rows with a single member: a blend of these."""
         unfold = self.unfold

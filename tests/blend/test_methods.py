@@ -137,3 +137,18 @@ def test_bad_fixed_weights_are_refused(weights, message):
     (a, b), y = members(2, 2)
     with pytest.raises(InputError, match=message):
         FixedBlend(weights).fit({"a": a, "b": b}, y)
+
+
+def test_class_weights_over_a_large_library_miss_no_member_that_helps():
+    members, y = make_members(np.random.default_rng(0), 900, 3, 3, sharpness=[1])
+    vague = [
+        0.2 * members[n % 3] + 0.8 * np.random.default_rng(n).dirichlet([9] * 3, 900)
+        for n in range(120)
+    ]
+    # It is bad on the whole, and knows the first class.
+    expert = np.where((y == 0)[:, None], [0.02, 0.49, 0.49], [1e-4, 1 - 2e-4, 1e-4])
+    few, library = np.hstack([*members, expert]), np.hstack([*members, expert, *vague])
+    assert ModelWeights().fit(library, y).weights_[3] == 0
+    small, large = (ClassWeights().fit(X, y) for X in (few, library))
+    assert large.weights_[3, 0] > 0.05
+    assert log_loss(y, large.predict_proba(library)) <= log_loss(y, small.predict_proba(few)) + 1e-8
