@@ -1,31 +1,36 @@
 """Every feature's time beside its floor or peer, on a small table and on ten times each dimension.
 
-    python benchmarks/features.py [SHAPE ...]
+    python benchmarks/features.py [PART ...]
 
 The members are naive Bayes, which costs little, so that what is left is our own work. A floor is
-the bare library calls that the feature cannot do without.
+the bare library calls that the feature cannot do without. A part is a shape, or one of the goals in
+`features_goals.py`. It needs `mlxtend`, and uses AutoGluon if AUTOGLUON_PYTHON is set.
 """
 
 import contextlib
 import hashlib
+import os
 import pickle
 import shutil
 import subprocess
 import sys
-import time
 import timeit
 import warnings
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import pyarrow.csv
-from measure import measure
+from features_goals import GOALS, quietly
+from measure import CORES, seconds
+from mlxtend.classifier import StackingCVClassifier
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import BernoulliNB
 
@@ -33,7 +38,7 @@ import stackdist
 from stackdist import Dataset, Member, Report, blend, fit_stack, load, plan_stack
 from stackdist.store.keys import frame_digest
 
-STACKDIST, CORES = [sys.executable, "-m", "stackdist"], 2
+MOST_GROWTH = 12
 BLENDERS = ["ModelWeights", "ClassWeights", "LogLinearPool", "GreedySelection", "Calibrated"]
 
 
@@ -56,10 +61,15 @@ SHAPES = {
 }
 
 
-def seconds(call):
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
+def least(call, times=3):
+    return min(timeit.repeat(call, number=1, repeat=times))
+
+
+def autogluon(oof, y):
+    if python := os.environ.get("AUTOGLUON_PYTHON"):
+        np.savez("oof.npz", members=list(oof.values()), y=y)
+        script = Path(__file__).with_name("features_autogluon.py")
+        return float(subprocess.check_output([python, script]))
 
 
 def write_table(shape):
@@ -89,13 +99,13 @@ def fold_models(members, X, y):
 def in_python(file, X, y, members):
     """Each feature's name, our seconds, and those of its floor or peer."""
     bare = load_svmlight_file if sparse.issparse(X) else pyarrow.csv.read_csv
-    yield "read", seconds(lambda: Dataset.from_file(file, "y")), seconds(lambda: bare(file))
+    yield "read", least(lambda: Dataset.from_file(file, "y")), least(lambda: bare(file))
     dataset = Dataset.from_file(file, "y")
     content = X.data if sparse.issparse(X) else np.ascontiguousarray(X)
-    floor = seconds(lambda: hashlib.sha256(content).digest())
-    yield "hash", seconds(lambda: frame_digest(dataset.features)), floor
+    floor = least(lambda: hashlib.sha256(content).digest())
+    yield "hash", least(lambda: frame_digest(dataset.features)), floor
     job = {"layers": [members], "dataset": dataset, "test": X, "store": "python.stack"}
-    yield "plan", seconds(lambda: plan_stack(**job)), None
+    yield "plan", least(lambda: plan_stack(**job)), None
     models, runs = {}, []
     floor = seconds(lambda: models.update(fold_models(members, X, y))) / CORES
     for name in ("fit_stack", "fit_stack again"):
@@ -107,9 +117,17 @@ def in_python(file, X, y, members):
     ]
     [each.fit(X[:200], y[:200] % 2) for each in pair]  # Both use joblib's processes, once started.
     yield "StackingClassifier", *(seconds(lambda s=each: s.fit(X, y).predict(X)) for each in pair)
+    theirs = StackingCVClassifier(
+        [*members.values()], LogisticRegression(), cv=5, use_probas=True, n_jobs=CORES
+    )
+    yield (
+        "against mlxtend",
+        *(seconds(lambda s=s: s.fit(X, y).predict(X)) for s in (pair[0], theirs)),
+    )
     oof = {name: runs[0].oof_predictions(name) for name in members}
     for name in BLENDERS:
-        yield name, seconds(lambda name=name: getattr(blend, name)().fit(oof, y)), None
+        ours = least(lambda name=name: getattr(blend, name)().fit(oof, y))
+        yield name, ours, autogluon(oof, y) if name == "GreedySelection" else None
     floor = seconds(lambda: [each.to_csv("bare.csv") for each in [*oof.values()] * 2])
     yield "export", seconds(lambda: runs[0].export("files")), floor
     files = {n: Member(oof=f"files/{n}.oof.csv", test=f"files/{n}.test.csv") for n in members}
@@ -117,13 +135,13 @@ def in_python(file, X, y, members):
     yield "import", seconds(lambda: plan_stack(**job | {"layers": [files]})), floor
     stack = load("python.stack")
     used = [model for name in stack.members[:-1] for model in models[name]]
-    for name, rows, times in [("predict a row", X[:1], 20), ("predict all", X, 2)]:
+    for name, rows, times in [("predict a row", X[:1], 20), ("predict all", X, 3)]:
         calls = (
             (lambda r=rows: stack.predict(r)),
             (lambda r=rows: [m.predict_proba(r) for m in used]),
         )
-        yield name, *(min(timeit.repeat(call, number=1, repeat=times)) for call in calls)
-    yield "report", seconds(lambda: Report("python.stack").html), None
+        yield name, *(least(call, times) for call in calls)
+    yield "report", least(lambda: Report("python.stack").html), None
 
 
 def as_commands(file, members):
@@ -140,47 +158,33 @@ def as_commands(file, members):
         "report s --out report.html",
         "gc s --delete",
     ]:
-        cost = measure(["sh", "-c", f"{' '.join(STACKDIST)} {line} >log 2>&1"], Path())
-        yield f"stackdist {line.split()[0]}", cost
+        yield f"stackdist {line.split()[0]}", quietly(line)
 
 
-def at_the_start():
-    for name, words in [
-        ("--help", [*STACKDIST, "--help"]),
-        ("import", [sys.executable, "-c", "import stackdist"]),
-    ]:
-        times = timeit.repeat(lambda w=words: subprocess.run(w, capture_output=True), number=1)
-        print(f"{name}: {min(times):.2f} s")
-
-
-def on_a_full_store():
-    with TemporaryDirectory() as store:
-        rng = np.random.default_rng(0)
-        dataset = Dataset.from_arrays(rng.normal(size=(200, 5)), np.arange(200) % 2)
-        layers = [
-            {f"m{n}": BernoulliNB(alpha=1 + n) for n in range(833)},
-            {"top": blend.FixedBlend()},
-        ]
-        fit_stack(layers, dataset, store=store, progress=False)
-        took = seconds(lambda: plan_stack(layers, dataset, store=store))
-        print(f"plan on {len([*Path(store).glob('entries/*')]):,} entries: {took:.1f} s")
+def every_feature(shape):
+    """By feature: our seconds, and its cell of the table."""
+    file, X, y = write_table(shape)
+    cuts = np.linspace(0, 0.9, shape.members).round(3).tolist()
+    members = {f"m{n}": BernoulliNB(binarize=cut) for n, cut in enumerate(cuts)}
+    for feature, ours, theirs in in_python(file, X, y, members):
+        yield feature, (ours, f"{ours:.3f}" + (f" / {theirs:.3f}" if theirs else ""))
+    shutil.rmtree("python.stack")
+    for feature, cost in as_commands(file, members):
+        yield feature, (cost.seconds, f"{cost.seconds:.1f}, {cost.peak_bytes / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    at_the_start()
-    on_a_full_store()
-    table = {}
-    for name in sys.argv[1:] or SHAPES:
+    found = {}
+    for name in sys.argv[1:] or [*GOALS, *SHAPES]:
         with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-            file, X, y = write_table(shape := SHAPES[name])
-            cuts = np.linspace(0, 0.9, shape.members).round(3).tolist()
-            members = {f"m{n}": BernoulliNB(binarize=cut) for n, cut in enumerate(cuts)}
-            table[name] = {
-                feature: f"{ours:.3f}" + (f" / {theirs:.3f}" if theirs else "")
-                for feature, ours, theirs in in_python(file, X, y, members)
-            }
-            shutil.rmtree("python.stack")
-            for feature, cost in as_commands(file, members):
-                table[name][feature] = f"{cost.seconds:.1f}, {cost.peak_bytes / 1e9:.1f} GB"
-    print("Seconds: ours / the floor's or the peer's", pd.DataFrame(table).to_string(), sep="\n")
+            if name in GOALS:
+                GOALS[name]()
+            else:
+                found[name] = dict(every_feature(SHAPES[name]))
+    if found:
+        times, cells = (pd.DataFrame(found).map(itemgetter(part)) for part in (0, 1))
+        print("Seconds: ours / the floor's or the peer's", cells.to_string(), sep="\n")
+    if "small" in found:
+        growth = times.drop(columns="sparse", errors="ignore").div(times["small"], axis=0).stack()
+        print(f"The most growth (goal {MOST_GROWTH}):", growth.nlargest(4).round(1).to_dict())

@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,19 @@ from pathlib import Path
 
 import psutil
 
+STACKDIST, CORES = [sys.executable, "-m", "stackdist"], 2
+
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
     peak_bytes: int
+
+
+def seconds(call, *arguments, **options) -> float:
+    began = time.perf_counter()
+    call(*arguments, **options)
+    return time.perf_counter() - began
 
 
 def measure(command: Sequence[str | Path], cwd: Path) -> Cost:
