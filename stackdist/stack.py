@@ -4,21 +4,19 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from stackdist import DEFAULT_STORE
-from stackdist.engine.data import Data
-from stackdist.engine.explain import Step, explain, with_outer_folds, with_seconds
-from stackdist.engine.ingest import Mapper, ingested
-from stackdist.engine.layers import arrange, task_of
+from stackdist.engine.explain import Step, explain, upgrade_notes, with_outer_folds, with_seconds
 from stackdist.engine.library.imports import register
 from stackdist.engine.members import Layers
-from stackdist.engine.nested import Outer, check_nesting, outer_plans
+from stackdist.engine.nested import Outer, outer_plans
 from stackdist.engine.pace import Deadline
 from stackdist.engine.plan import Plan
-from stackdist.errors import InputError, Leak, suggestion
+from stackdist.engine.planning import make_plan
+from stackdist.errors import InputError, suggestion
 from stackdist.results.conclusion import conclude
 from stackdist.results.fitted import FittedStack
 from stackdist.results.journal import journal
@@ -26,12 +24,7 @@ from stackdist.results.run import Run
 from stackdist.runner import OutOfTime, Runner, Where, breakdowns
 from stackdist.store.gc import KEEP_MODELS, drop_models
 from stackdist.store.store import Store
-from stackdist.tables import leaks
 from stackdist.tables.dataset import Dataset
-from stackdist.tables.folds import Folds, with_time_order
-from stackdist.tables.metrics import metric_task
-from stackdist.tables.new_rows import TestTable, new_rows
-from stackdist.tables.targets import REGRESSION
 
 
 def fit_stack(
@@ -80,7 +73,7 @@ def fit_stack(
     with Store(store).in_use() as opened, breakdowns(), ExitStack() as recording:
         with Runner(opened.root, where, progress, nested) as runner:
             options = cv, metric, seed, nested, runner.map
-            plan, notes = _plan(layers, opened, dataset, test, *options)
+            plan, notes = make_plan(layers, opened, dataset, test, *options)
             notes += upgrade_notes(explain(plan))
             plan.write()
             register(plan.data.imports, plan.data)
@@ -120,7 +113,7 @@ def plan_stack(
     Remarks, such as which members would be left out, are added to `notes`.
     """
     with Store(store).untouched() as opened:
-        plan, remarks = _plan(layers, opened, dataset, test, cv, metric, seed, nested, None)
+        plan, remarks = make_plan(layers, opened, dataset, test, cv, metric, seed, nested, None)
         steps = with_seconds(explain(plan), plan)
         if notes is not None:
             notes += remarks + upgrade_notes(steps)
@@ -133,30 +126,6 @@ def load(store: str | Path = DEFAULT_STORE, run: str | None = None) -> FittedSta
     It unpickles the models that the blend uses, so load only a store that you trust.
     """
     return FittedStack(Store(store), run)
-
-
-def settled(dataset: Dataset, layers: Layers, metric: Any) -> Dataset:
-    """Where the target leaves the task open, a regression metric or the estimators settle it."""
-    if not isinstance(dataset, Dataset):
-        raise InputError(
-            f"The dataset is a {type(dataset).__name__}. "
-            "Build one with Dataset.from_frame(frame, target=...)."
-        )
-    return dataset.for_task(REGRESSION if metric_task(metric) == REGRESSION else task_of(layers))
-
-
-def upgrade_notes(steps: list[Step]) -> list[str]:
-    lost = sum(step.fits_to_run for step in steps if step.upgraded)
-    return [f"A new version of a library invalidates {lost} stored fits."] if lost else []
-
-
-def make_data(
-    store: Store, dataset: Dataset, test: TestTable | None, cv: Any, seed: int, metric: Any = None
-) -> Data:
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise InputError(f"The seed {seed!r} is not a whole number from 0 to {2**32 - 1}.")
-    dataset = with_time_order(dataset, cv)
-    return Data(store, dataset, test, Folds.make(cv, dataset, int(seed)), int(seed), metric)
 
 
 def _outers(plan: Plan, runner: Runner, deadline: float | None) -> Iterator[Outer]:
@@ -181,32 +150,3 @@ def _check_options(keep_models: str, time_limit: Any) -> None:
         raise InputError(
             f"keep_models cannot be {keep_models!r}. {suggestion(str(keep_models), KEEP_MODELS)}"
         )
-
-
-def _plan(
-    layers: Layers,
-    store: Store,
-    dataset: Dataset,
-    test: Any,
-    cv: Any,
-    metric: Any,
-    seed: int,
-    nested: bool,
-    on_workers: Mapper | None,
-) -> tuple[Plan, list[str]]:
-    dataset = settled(dataset, layers, metric)
-    notes = list(dataset.notes)
-    if test is not None and not isinstance(test, TestTable):
-        test = new_rows(dataset.schema, test)
-    dataset = ingested(dataset, dataset.schema, store, on_workers)
-    if test is not None:
-        test = ingested(test, dataset.schema, store, on_workers)
-        notes += test.notes
-        dataset, test = leaks.without_empty(dataset, test, notes)
-    data = make_data(store, dataset, test, cv, seed, metric)
-    plan = Plan(arrange(layers, data, notes), data)
-    rows, what = data.folds(plan.stack.node.layer).covered, dataset.schema.target_phrase
-    data.metric.check(dataset.y, rows, dataset.weights is not None, data.width, what)
-    if nested:
-        check_nesting(plan)
-    return plan, [*notes, *map(Leak, leaks.doubts(dataset, data.folds()))]

@@ -54,7 +54,7 @@ class Blocks:
         """`chosen` is a mask (M,)."""
         if chosen.all():
             return self
-        unfold, places = self.unfold, np.flatnonzero(chosen)
+        unfold, places = self.unfold, np.flatnonzero(chosen).tolist()
         names = [self.names[place] for place in places]
         return replace(self, unfold=lambda piece: unfold(piece).take(places, axis=1), names=names)
 

@@ -83,8 +83,8 @@ class ClassWeights(Blender):
             raw = descend(
                 loss, raw.clip(_LEAST), bounds=Bounds(_LEAST), tol=self.tol, max_iter=self.max_iter
             )
-        raw = np.where(raw > _LEAST, raw, _LEAST**2).reshape(start.shape)
-        return raw / raw.sum(axis=0)
+        found = np.where(raw > _LEAST, raw, _LEAST**2).reshape(start.shape)
+        return found / found.sum(axis=0)
 
     def _blend(self, values: np.ndarray) -> np.ndarray:
         return np.einsum("mk,nmk->nk", self.weights_, values)

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from stackdist import DEFAULT_STORE
 from stackdist.cli import text
 from stackdist.cli.arguments import parser
 from stackdist.cli.demo import write_digits
 from stackdist.cli.inputs import id_of_new_rows, read_inputs
 from stackdist.errors import StackError, cause
 from stackdist.recipes.load import recipe_path
-from stackdist.stack import DEFAULT_STORE, fit_stack, load, plan_stack
+from stackdist.stack import fit_stack, load, plan_stack
 from stackdist.tables.decisions import Decision
 from stackdist.tables.submission import Form, check_destination
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from stackdist import DEFAULT_STORE
+from stackdist.engine.planning import settled
 from stackdist.errors import InputError
 from stackdist.recipes import Recipe, load_recipe
 from stackdist.recipes.objects import resolve
-from stackdist.stack import DEFAULT_STORE, settled
 from stackdist.store.store import Store
 from stackdist.tables.columns import find_column
 from stackdist.tables.dataset import Dataset

@@ -12,9 +12,9 @@ from stackdist.engine.data import Data
 from stackdist.engine.library.imports import as_given, import_predictions, leak_note, register
 from stackdist.engine.library.recall import find_run, recalled
 from stackdist.engine.members import Member
+from stackdist.engine.planning import make_data
 from stackdist.errors import InputError, listing
 from stackdist.results import export as exporting
-from stackdist.stack import make_data
 from stackdist.store.gc import collect
 from stackdist.store.store import Store
 from stackdist.tables.decisions import Decision

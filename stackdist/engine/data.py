@@ -11,7 +11,7 @@ from scipy import sparse
 
 from stackdist.engine import ingredients
 from stackdist.engine.features import MAIN, Rows, Tables
-from stackdist.engine.worker.sources import Split
+from stackdist.engine.worker.split import Split
 from stackdist.store.entries import Entry
 from stackdist.store.keys import array_digest, digest, frame_digest
 from stackdist.store.store import IMPORTS, Store

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from statistics import fmean
 from typing import Any
@@ -61,6 +61,24 @@ def check_options(name: str, member: Member, layer: int, inputs: Inputs) -> None
     check_positive(name, "subsample", member.subsample, Integral)
 
 
+@dataclass(frozen=True)
+class _Reading:
+    """What one of a member's fits is handed."""
+
+    features: Any  # None, if it reads only other members
+    size: costs.Size  # of the features
+    n_predictions: int  # columns
+    large: bool
+
+    @property
+    def dense(self) -> bool:
+        return not sparse.issparse(self.features)
+
+    @property
+    def numeric(self) -> bool:
+        return self.dense and not self.size.texts
+
+
 def fitted_node(
     name: str, member: Member, layer: int, inputs: Inputs, data: Data, notes: list[str]
 ) -> Node:
@@ -78,68 +96,112 @@ def fitted_node(
         description = Description()
         described = {"estimator": description.value(estimator), **description.needs()}
         payload = description.pack(estimator)
-    steps, head = traits.steps_and_head(estimator)
-    tables = data.tables[view.table]
-    features = take_columns(tables.train.features, view.columns)
-    large = inputs.raw and tables.train.is_large
-    dense = not inputs.raw or not sparse.issparse(features)
-    n_read = len(inputs.members) * data.width
-    size = _size(features, tables.train.n_texts(view), inputs, layer, data)
-    size = replace(size, rows=min(size.rows, member.subsample or size.rows))
-    numeric = dense and not size.texts
-    if not numeric and dense and any(isinstance(step, Encoder) for step in steps):
-        described["libraries"] |= {"skrub": library_version("skrub")}
-    blends_shares = traits.reads_members(head) and data.dataset.classes is not None
-    float32 = not steps and numeric and (traits.takes_float32(head) or blends_shares)
-    n_columns = n_read + features.shape[1] * inputs.raw
-    able = _can_distribute(estimator, large, layer > 1 and (float32 or not inputs.raw))
-    distributed = _distributed(name, member, able, large, len(data.dataset), n_columns)
-    neighbours = traits.is_neighbours(head)
-    enough_rows = neighbours and head.n_neighbors <= data.folds(layer).fewest(member.subsample)
-    alone = distributed or (neighbours and not enough_rows)
-    whole = not large and member.subsample is None
-    searches = enough_rows and dense and not steps and layer == 1 and whole
-    needs, streams = needs_of(name, member), distributed or traits.is_incremental(head)
-    if large and not streams and not needs.memory:
-        needs = replace(needs, memory=int(COPIES * size.rows * _row_bytes(features, float32)))
-    terms = repr([needs, member.subsample, bool(member.gpu)])  # Work is shared on equal terms.
-    # Shared rows are held whole.
-    shares_rows = steps and not (streams or large or (tables.test and tables.test.is_large))
-    guess = alone_guess = costs.guess(estimator, size)
-    if n_read:
-        guess = costs.guess(estimator, replace(size, columns=size.columns + n_read))
-    refit, folds = layer > 1 or member.refit, data.folds(layer)
-    _check_cost(name, member, guess, len(folds) + refits(refit, folds))
-    return Node(
+
+    head = traits.steps_and_head(estimator)[1]
+    node = Node(
         name,
         layer,
         inputs=inputs,
         view=view,
-        refit=refit,
-        description={
-            **described,
-            "settings": {name: get_config()[name] for name in SETTINGS},
-            "tie_seed": data.seed if neighbours or _splits_inside(estimator, data) else None,
-            "distributed": distributed,
-            **({"subsample": [member.subsample, data.seed]} if member.subsample else {}),
-        },
+        refit=layer > 1 or member.refit,
         payload=payload,
-        family=f"alone: {name}" if alone else sharing.family(steps, head) + terms,
-        prefix=f"{sharing.prefix(steps)}{needs!r}{member.subsample}" if shares_rows else None,
-        float32=float32,
-        vote=Vote(head.n_neighbors, head.weights) if searches else None,
         emits=traits.emits_features(estimator),
-        distributed=distributed,
         threaded=traits.uses_threads(head),
         gpu=bool(member.gpu) and gpu.can_use(estimator),
-        needs=needs,
+        needs=needs_of(name, member),
         optional=member.optional,
         subsample=member.subsample,
         blends=isinstance(head, Blender),
         kind=costs.kind_of(estimator),
-        guess=alone_guess.seconds,
-        guess_per_column=(guess.seconds - alone_guess.seconds) / (n_read or 1),
     )
+    reading = _reading(node, data)
+    node = _with_way_of_fitting(node, member, estimator, reading, data)
+    node = _with_sharing(node, member, estimator, reading, data)
+    node = _with_guess(node, member, estimator, reading, data)
+    return replace(node, description=_completed(described, node, estimator, reading, data))
+
+
+def _reading(node: Node, data: Data) -> _Reading:
+    """Its size leaves out the test table, which must not change who is in the stack."""
+    splits, n_predictions = data.folds(node.layer).splits, len(node.inputs.members) * data.width
+    rows, valid = (fmean(map(len, part)) for part in zip(*splits, strict=True))
+    size = costs.Size(min(rows, node.subsample or rows), 0, data.width, 2 * valid)
+    if not node.inputs.raw:
+        return _Reading(None, size, n_predictions, large=False)
+    table = data.tables[node.view.table].train
+    features = take_columns(table.features, node.view.columns)
+    size = replace(size, columns=features.shape[1], texts=table.n_texts(node.view))
+    if sparse.issparse(features):
+        size = replace(size, density=features.nnz / features.shape[0] / features.shape[1])
+    return _Reading(features, size, n_predictions, table.is_large)
+
+
+def _with_way_of_fitting(
+    node: Node, member: Member, estimator: Any, reading: _Reading, data: Data
+) -> Node:
+    """The type of its rows, whether all workers train it, and the memory that it will need."""
+    steps, head = traits.steps_and_head(estimator)
+    blends_shares = traits.reads_members(head) and data.dataset.classes is not None
+    float32 = not steps and reading.numeric and (traits.takes_float32(head) or blends_shares)
+    on_numbers = node.layer > 1 and (float32 or not node.inputs.raw)
+    able = _can_distribute(estimator, reading.large, on_numbers)
+    n_columns = reading.n_predictions + int(reading.size.columns)
+    distributed = _distributed(node.name, member, able, reading.large, len(data.dataset), n_columns)
+    needs = node.needs
+    if reading.large and not (distributed or traits.is_incremental(head) or needs.memory):
+        held = COPIES * reading.size.rows * _row_bytes(reading.features, float32)
+        needs = replace(needs, memory=int(held))
+    return replace(node, float32=float32, distributed=distributed, needs=needs)
+
+
+def _with_sharing(
+    node: Node, member: Member, estimator: Any, reading: _Reading, data: Data
+) -> Node:
+    """Which of its work may be done once for several members, on equal terms."""
+    steps, head = traits.steps_and_head(estimator)
+    neighbours, test = traits.is_neighbours(head), data.tables[node.view.table].test
+    enough_rows = neighbours and head.n_neighbors <= data.folds(node.layer).fewest(node.subsample)
+    alone = node.distributed or (neighbours and not enough_rows)
+    whole = not reading.large and node.subsample is None
+    searches = enough_rows and reading.dense and not steps and node.layer == 1 and whole
+    streams = node.distributed or traits.is_incremental(head)
+    holds_rows = not (streams or reading.large or (test and test.is_large))
+    terms = repr([node.needs, node.subsample])
+    return replace(
+        node,
+        family=f"alone: {node.name}"
+        if alone
+        else f"{sharing.family(steps, head)}{terms}{bool(member.gpu)}",
+        prefix=f"{sharing.prefix(steps)}{terms}" if steps and holds_rows else None,
+        vote=Vote(head.n_neighbors, head.weights) if searches else None,
+    )
+
+
+def _with_guess(node: Node, member: Member, estimator: Any, reading: _Reading, data: Data) -> Node:
+    size, n_read, folds = reading.size, reading.n_predictions, data.folds(node.layer)
+    guess = alone = costs.guess(estimator, size)
+    if n_read:
+        guess = costs.guess(estimator, replace(size, columns=size.columns + n_read))
+    _check_cost(node.name, member, guess, len(folds) + refits(node.refit, folds))
+    per_column = (guess.seconds - alone.seconds) / (n_read or 1)
+    return replace(node, guess=alone.seconds, guess_per_column=per_column)
+
+
+def _completed(
+    described: dict[str, Any], node: Node, estimator: Any, reading: _Reading, data: Data
+) -> dict[str, Any]:
+    """Its part of every fit's key: the estimator, and the run's choices that it can feel."""
+    steps, head = traits.steps_and_head(estimator)
+    if reading.size.texts and any(isinstance(step, Encoder) for step in steps):
+        described["libraries"] |= {"skrub": library_version("skrub")}
+    seeded = traits.is_neighbours(head) or bool(data.dataset.rule) or inner.is_patient(head)
+    return {
+        **described,
+        "settings": {name: get_config()[name] for name in SETTINGS},
+        "tie_seed": data.seed if seeded else None,  # It breaks ties, and chooses inner splits.
+        "distributed": node.distributed,
+        **({"subsample": [node.subsample, data.seed]} if node.subsample else {}),
+    }
 
 
 def _can_distribute(estimator: Any, large: bool, on_predictions: bool) -> bool:
@@ -163,17 +225,6 @@ def _distributed(
     return able and (pays if member.distributed is None else member.distributed)
 
 
-def _size(features: Any, n_texts: int, inputs: Inputs, layer: int, data: Data) -> costs.Size:
-    """Of a fold. It leaves out the test table, which must not change who is in the stack."""
-    rows, valid = (fmean(map(len, part)) for part in zip(*data.folds(layer).splits, strict=True))
-    size = costs.Size(rows, features.shape[1] * inputs.raw, data.width, 2 * valid)
-    if not inputs.raw:
-        return size
-    if sparse.issparse(features):
-        return replace(size, density=features.nnz / features.shape[0] / features.shape[1])
-    return replace(size, texts=n_texts)
-
-
 def _row_bytes(large: Any, float32: bool) -> float:
     sample = large.sample
     return 4 * sample.shape[1] if float32 else sample.memory_usage(False, True).sum() / len(sample)
@@ -189,12 +240,6 @@ def _check_cost(name: str, member: Member, guess: costs.Guess, n_fits: int) -> N
                 f"Member {name!r} would take about {float(f'{found:.2g}'):,g} {unit} on this "
                 f"table, over its {option} of {most:,g}"
             )
-
-
-def _splits_inside(estimator: Any, data: Data) -> bool:
-    """Whether the run's seed may choose some of its inner splits."""
-    head = traits.steps_and_head(estimator)[1]
-    return bool(data.dataset.rule) or inner.is_patient(head)
 
 
 @contextmanager

@@ -75,6 +75,11 @@ def explain(plan: Plan) -> list[Step]:
     return steps
 
 
+def upgrade_notes(steps: list[Step]) -> list[str]:
+    lost = sum(step.fits_to_run for step in steps if step.upgraded)
+    return [f"A new version of a library invalidates {lost} stored fits."] if lost else []
+
+
 def with_seconds(steps: list[Step], plan: Plan) -> list[Step]:
     """The steps, each with the time of what the plan leaves it to do added."""
     forecast, states = Forecast(plan), plan.states.values()

@@ -14,7 +14,8 @@ from stackdist.engine.worker import family
 from stackdist.engine.worker.budget import budget, set_threads
 from stackdist.engine.worker.merging import mean_of
 from stackdist.engine.worker.searching import count_votes
-from stackdist.engine.worker.sources import Held, Split, Stacked, Table, blocks, source_of
+from stackdist.engine.worker.sources import Held, Stacked, Table, blocks, source_of
+from stackdist.engine.worker.split import Split
 from stackdist.engine.worker.traits import uses_threads
 from stackdist.errors import InputError, StackError, cause
 from stackdist.models.neighbours import Vote

@@ -9,7 +9,7 @@ from stackdist.errors import listing
 from stackdist.report import schedule
 from stackdist.report.contributions import AFFORDABLE
 from stackdist.report.facts import Facts
-from stackdist.report.members import PER_ROWS
+from stackdist.report.members import FAILED, NO_TIME, NOT_USED, PER_ROWS
 from stackdist.report.verdict import duration, figure
 
 _WORTH_SAVING = 0.05  # of the time to fit, or to predict
@@ -37,13 +37,13 @@ def _doubts(facts: Facts) -> str | None:
 
 
 def _failures(facts: Facts) -> str | None:
-    if not (names := _in_state(facts, "failed")):
+    if not (names := _in_state(facts, FAILED)):
         return None
     return f"Correct or remove {listing(names)}, and run it again. Finished fits are reused."
 
 
 def _unfinished(facts: Facts) -> str | None:
-    if not facts.partial or _in_state(facts, "failed"):
+    if not facts.partial or _in_state(facts, FAILED):
         return None
     if facts.run.record["error"]:
         return "Put right what stopped it, and run it again. Finished fits are reused."
@@ -75,7 +75,7 @@ def _setback(facts: Facts) -> str | None:
 
 
 def _skipped(facts: Facts) -> str | None:
-    if not (names := _in_state(facts, "no time")):
+    if not (names := _in_state(facts, NO_TIME)):
         return None
     return f"Raise --time-limit, which left out {listing(names)}. The fits so far are reused."
 
@@ -91,7 +91,7 @@ def _no_gain(facts: Facts) -> str | None:
 
 
 def _unused(facts: Facts) -> str | None:
-    names = _in_state(facts, "not used")
+    names = _in_state(facts, NOT_USED)
     if not (saving := _saving(facts, names)):
         return None
     step = f"Take {listing(names, 8)} out of the recipe, for having no weight in the stack."
@@ -102,8 +102,8 @@ def _dispensable(facts: Facts) -> str | None:
     run, board = facts.run, facts.leaderboard
     first = board[(board["layer"] == 1) & board.index.isin(facts.blends.names)]
     first = first.sort_values(["predict_seconds", "cpu_seconds"], ascending=False)
-    unused = first.index[first["state"] == "not used"]
-    costly = first.index[(first["cpu_seconds"] > 0) & (first["state"] != "not used")]
+    unused = first.index[first["state"] == NOT_USED]
+    costly = first.index[(first["cpu_seconds"] > 0) & (first["state"] != NOT_USED)]
     if not run.loss_is_metric:  # The stack's own weights know better what the metric needs.
         own = facts.weights[facts.weights["blender"] == run.stack["name"]]
         costly = costly[~costly.isin(own["member"][own["weight"].abs() > _LIGHT])]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stackdist.report.members import FAILED, NO_TIME, NOT_USED
 from stackdist.report.recorded import Recorded
 from stackdist.report.vega import (
     BLUE,
@@ -26,8 +27,8 @@ from stackdist.report.verdict import figure
 
 MOST_BOXES = 12  # in a layer
 _ROW, _BOX, _WIDTH = 36, 0.6, 1040  # pixels; of a column's width; pixels
-_FILLS = {"the stack": "#fdebd7", "failed": "#fbe3e1", "no time": "white", "not used": "white"}
-_EDGES = {"the stack": ORANGE, "failed": RED, "no time": GREY, "not used": GREY}
+_FILLS = {"the stack": "#fdebd7", FAILED: "#fbe3e1", NO_TIME: "white", NOT_USED: "white"}
+_EDGES = {"the stack": ORANGE, FAILED: RED, NO_TIME: GREY, NOT_USED: GREY}
 
 
 def diagram(run: Recorded, board: pd.DataFrame, weights: pd.DataFrame) -> Spec:
@@ -114,7 +115,7 @@ def _boxes(
             notes.append("+ table" if column and run.members[member]["raw"] else "")
             box = {"member": member, "note": " · ".join(filter(None, notes)), "state": row["state"]}
             if place == count - 1 and len(layer) > count:
-                box = {"member": f"{len(layer) - place:,} more", "note": "", "state": "not used"}
+                box = {"member": f"{len(layer) - place:,} more", "note": "", "state": NOT_USED}
             rows.append(box | {"x": column, "y": place + tops[column]})
     return pd.DataFrame(rows), box_of
 

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import pandas as pd
 
-from stackdist.errors import listing
 from stackdist.report import changes, members, schedule
 from stackdist.report.changes import Comparison
 from stackdist.report.contributions import Contributions
@@ -36,11 +35,8 @@ class Facts:
     @cached_property
     def alerts(self) -> list[str]:
         """Possible leaks, and failures."""
-        causes: dict[str, list[str]] = {}
-        for name, member in self.run.members.items():
-            if member["failure"]:
-                causes.setdefault(member["failure"], []).append(name)
-        failures = [f"{listing(names)} failed on {cause}" for cause, names in causes.items()]
+        failed = (each for each in self.run.members.values() if each["failure"])
+        failures = members.by_cause((m["name"], f"failed on {m['failure']}") for m in failed)
         ending = [] if failures else filter(None, [self.run.record.get("error")])
         return [*self.run.record["doubts"], *failures, *ending]
 

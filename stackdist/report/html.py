@@ -9,13 +9,19 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stackdist import __version__
-from stackdist.errors import listing
 from stackdist.progress import NO_MATHS
 from stackdist.report import charts, schedule
 from stackdist.report.diagram import diagram
 from stackdist.report.facts import Facts
 from stackdist.report.gantt import gantt
-from stackdist.report.members import PER_ROWS, baseline, ranked, with_inputs
+from stackdist.report.members import (
+    NOT_USED,
+    PER_ROWS,
+    baseline,
+    by_cause,
+    ranked,
+    with_inputs,
+)
 from stackdist.report.vega import Spec, cut
 from stackdist.report.verdict import Verdict, duration, figure, spoken
 
@@ -49,13 +55,13 @@ def page(facts: Facts, next_steps: Sequence[str]) -> str:
         run=run,
         version=__version__,
         next_steps=next_steps,
-        remarks=[*run.record["notes"], *_remarks(facts)][:MOST_REMARKS],
+        remarks=[*run.record["notes"], *by_cause(_remarks(facts))][:MOST_REMARKS],
         leaderboard=_table(board, spoken(run.metric)),
         worst_rows=_table(facts.worst_rows),
         changes=_table(facts.changes),
         blenders=blenders,
         baseline=baseline(run),
-        predicting=board["predict_seconds"][board["state"] != "not used"].sum(),
+        predicting=board["predict_seconds"][board["state"] != NOT_USED].sum(),
         figure=figure,
         duration=duration,
         spent=schedule.spent(facts.timeline, facts.leaderboard, run),
@@ -122,14 +128,11 @@ def _charts(facts: Facts, blenders: Sequence[str]) -> Iterator[tuple[str, Spec]]
         yield "timeline", gantt(facts.timeline)
 
 
-def _remarks(facts: Facts) -> Iterator[str]:
-    causes: dict[str, list[str]] = {}
+def _remarks(facts: Facts) -> Iterator[tuple[str, str]]:
     for name, member in facts.run.members.items():
-        for warning in member.get("warnings", ()):
-            causes.setdefault(f"warned: {warning}", []).append(name)
+        yield from ((name, f"warned: {warning}") for warning in member.get("warnings", ()))
         if member["skipped"]:
-            causes.setdefault(f"left out: {member['skipped']}.", []).append(name)
-    return (f"{listing(names)} {cause}" for cause, names in causes.items())
+            yield name, f"left out: {member['skipped']}."
 
 
 def _table(frame: pd.DataFrame, metric: str = "") -> dict[str, Any]:

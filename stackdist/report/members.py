@@ -1,11 +1,14 @@
 """Each member's score and cost, and what it reads."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stackdist.errors import listing
 from stackdist.report.recorded import Member, Recorded
 from stackdist.tables.decisions import Decision
 from stackdist.tables.folds import REFIT
@@ -13,6 +16,7 @@ from stackdist.tables.folds import REFIT
 _COLUMNS = ["layer", "score", "spread", "test_score", "cpu_seconds", "reused_seconds"]
 _COLUMNS += ["predict_seconds", "fits_run", "fits_reused", "state"]
 PER_ROWS = 1000
+FAILED, NO_TIME, NOT_USED = "failed", "no time", "not used"  # among the states
 
 
 def leaderboard(run: Recorded) -> pd.DataFrame:
@@ -68,19 +72,27 @@ def weights(run: Recorded) -> pd.DataFrame:
     return table.astype({"blender": str, "member": str, "weight": float})
 
 
+def by_cause(causes: Iterable[tuple[str, str]]) -> list[str]:
+    """From members and what befell them, a sentence for each thing that did."""
+    names = defaultdict(list)
+    for name, cause in causes:
+        names[cause].append(name)
+    return [f"{listing(each)} {cause}" for cause, each in names.items()]
+
+
 def labels(run: Recorded) -> list[Any]:
     return run.dataset.schema.prediction_columns.tolist()
 
 
 def _state(member: Member, run: Recorded) -> str:
     if member["failure"] or member["skipped"]:
-        return "failed" if member["failure"] else "no time"
+        return FAILED if member["failure"] else NO_TIME
     if not member["oof"]:
         return f"{len(member['fits'])} of {member['n_fits']} fits"
     if member is run.stack:
         return "the stack"
     if not member.get("used", True):
-        return "not used"
+        return NOT_USED
     return "features" if member["features"] else "" if member["n_fits"] else "given"
 
 

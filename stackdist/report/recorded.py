@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stackdist.engine.library.recall import by_name, read_run, recalled_dataset
-from stackdist.engine.worker.sources import Split
+from stackdist.engine.worker.split import Split
 from stackdist.errors import InputError
 from stackdist.report.verdict import Verdict
 from stackdist.store.entries import Entry

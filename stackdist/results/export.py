@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from stackdist.engine.library.recall import find_run, recalled
 from stackdist.engine.members import as_names, matching
-from stackdist.engine.worker.sources import Split
+from stackdist.engine.worker.split import Split
 from stackdist.errors import InputError, cause, listing, suggestion
 from stackdist.store.store import Store
 from stackdist.tables.columns import row_ids

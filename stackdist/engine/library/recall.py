@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stackdist.engine.data import Data
-from stackdist.engine.worker.sources import Split
+from stackdist.engine.worker.split import Split
 from stackdist.errors import InputError, suggestion
 from stackdist.store.store import RUNS, Store
 from stackdist.tables.columns import ROW

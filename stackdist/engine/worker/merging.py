@@ -6,7 +6,7 @@ import numpy as np
 
 from stackdist.engine import ingredients
 from stackdist.engine.worker.outcome import Outcome, fold_name
-from stackdist.engine.worker.sources import Split
+from stackdist.engine.worker.split import Split
 from stackdist.store.entries import PREDICTIONS, Entry, commit
 from stackdist.store.root import Root
 

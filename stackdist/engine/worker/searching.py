@@ -14,7 +14,8 @@ from stackdist.engine.worker.budget import budget
 from stackdist.engine.worker.family import as_stored, tie_ranks
 from stackdist.engine.worker.fitting import commit_test
 from stackdist.engine.worker.outcome import Outcome
-from stackdist.engine.worker.sources import Source, Split, blocks
+from stackdist.engine.worker.sources import Source, blocks
+from stackdist.engine.worker.split import Split
 from stackdist.engine.worker.traits import steps_and_head
 from stackdist.engine.worker.work import Work
 from stackdist.models.neighbours import Vote, nearest_in_subsets

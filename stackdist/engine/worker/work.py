@@ -7,7 +7,8 @@ import numpy as np
 
 from stackdist.engine import ingredients
 from stackdist.engine.worker import family
-from stackdist.engine.worker.sources import Source, Split
+from stackdist.engine.worker.sources import Source
+from stackdist.engine.worker.split import Split
 from stackdist.store.root import Root
 
 
