@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostClassifier, CatBoostRegressor
 from helpers import ValueSpy, make_mixed, sightings
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
@@ -20,6 +19,8 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from stackdist import Dataset, InputError, Member, load
 
+catboost = pytest.importorskip("catboost")  # The newest Python may have to do without.
+
 MIXED = make_mixed(700).rename(columns={"size": "size:[cm]"})
 TRAIN, TEST = MIXED[:500], MIXED[500:]
 
@@ -33,7 +34,7 @@ def test_bare_classifiers_take_any_columns(stack):
         "native": HistGradientBoostingClassifier(categorical_features=["colour", "shop"]),
         "xgboost": XGBClassifier(n_estimators=20, max_depth=3),
         "lightgbm": LGBMClassifier(n_estimators=30),
-        "catboost": CatBoostClassifier(iterations=40, cat_features=["colour"]),
+        "catboost": catboost.CatBoostClassifier(iterations=40, cat_features=["colour"]),
     }
     run = stack(
         [members], Dataset.from_frame(TRAIN, "target", drop="amount"), test=TEST, metric="auc"
@@ -49,7 +50,7 @@ def test_bare_regressors_take_any_columns(stack, tmp_path):
         "ridge": Ridge(),
         "knn": KNeighborsRegressor(),
         "lightgbm": LGBMRegressor(n_estimators=40),
-        "catboost": CatBoostRegressor(iterations=60),
+        "catboost": catboost.CatBoostRegressor(iterations=60),
     }
     layers = [members, {"top": Member(XGBRegressor(max_depth=2), inputs=["*", "raw"])}]
     run = stack(layers, Dataset.from_frame(TRAIN, "amount", drop="target"), test=TEST, metric="r2")

@@ -6,7 +6,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from dask_ml.wrappers import Incremental
 from helpers import RowSpy, entries_of, flip, make_frame, make_mixed, sightings
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
@@ -24,6 +23,8 @@ from stackdist.engine.cluster import roster, running
 from stackdist.store.gc import collect
 from stackdist.store.store import Store
 from stackdist.tables import pieces, submission
+
+wrappers = pytest.importorskip("dask_ml.wrappers")  # The newest Python may have to do without.
 
 FRAME = make_frame(1500)
 TRAIN, TEST = FRAME[:1200], FRAME[1200:].drop(columns="target")
@@ -102,16 +103,18 @@ def test_xgboost_is_trained_together_on_a_mixed_table(stack, monkeypatch, on_dis
 
 
 def test_incremental_sees_every_training_row_once(stack):
-    together = {"once": Incremental(GaussianNB()), "whole": GaussianNB()}
-    sgd = make_pipeline(StandardScaler(), Incremental(SGDClassifier("log_loss", alpha=0.05)))
+    together = {"once": wrappers.Incremental(GaussianNB()), "whole": GaussianNB()}
+    sgd = make_pipeline(
+        StandardScaler(), wrappers.Incremental(SGDClassifier("log_loss", alpha=0.05))
+    )
     frame = TRAIN.sort_values("target").assign(w=np.arange(1200) % 3 + 1).reset_index(drop=True)
     run = stack([together], in_blocks(frame, weight="w"), cv=ShuffleSplit(2, test_size=0.5))
     np.testing.assert_allclose(run.oof_predictions("once"), run.oof_predictions("whole"), atol=1e-5)
     assert stack([{"sgd": sgd}], in_blocks(TRAIN)).score < 1
     values = in_blocks(TRAIN.assign(target=2 * TRAIN["x0"]))
-    assert stack([{"sgd": Incremental(SGDRegressor())}], values).score < 0.5
+    assert stack([{"sgd": wrappers.Incremental(SGDRegressor())}], values).score < 0.5
     with pytest.raises(InputError, match="no partial_fit"):
-        stack([{"m": Incremental(LogisticRegression())}], in_blocks(TRAIN))
+        stack([{"m": wrappers.Incremental(LogisticRegression())}], in_blocks(TRAIN))
 
 
 @pytest.mark.parametrize("table", [in_blocks, lambda frame: frame])

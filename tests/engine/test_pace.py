@@ -15,9 +15,9 @@ from stackdist.engine.jobs import Jobs
 from stackdist.engine.layers import arrange
 from stackdist.engine.pace import Deadline, Moment, Pace
 from stackdist.engine.plan import Plan
+from stackdist.engine.planning import make_data
 from stackdist.engine.pools import Pool
 from stackdist.engine.schedule import Schedule
-from stackdist.stack import make_data
 from stackdist.store.store import Store
 
 BLEND = {"blend": Member(ModelWeights(), inputs=["*"])}

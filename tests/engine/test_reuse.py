@@ -22,7 +22,7 @@ from stackdist.blend import ModelWeights
 from stackdist.engine.jobs import Jobs
 from stackdist.engine.layers import arrange
 from stackdist.engine.plan import Plan
-from stackdist.stack import make_data
+from stackdist.engine.planning import make_data
 from stackdist.store.libraries import library_version
 from stackdist.store.store import Store
 

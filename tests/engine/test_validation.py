@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostRegressor
 from helpers import ValueSpy, note, notes, sightings
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor
@@ -23,6 +22,8 @@ from stackdist import Dataset, InputError, Member
 from stackdist.blend import Calibrated
 from stackdist.models import PairwiseSVC
 from stackdist.store.store import Store
+
+catboost = pytest.importorskip("catboost")  # The newest Python may have to do without.
 
 ROWS = np.arange(240)
 
@@ -106,7 +107,9 @@ def test_early_stopping_never_sees_the_predicted_fold_and_keeps_the_groups(stack
     first = {
         "spy": StoppingSpy(early_stopping_rounds=3, importance_type=str(tmp_path / "seen")),
         "lightgbm": LGBMRegressor(n_estimators=5000, early_stopping_rounds=3),
-        "catboost": CatBoostRegressor(iterations=5000, early_stopping_rounds=3, learning_rate=0.3),
+        "catboost": catboost.CatBoostRegressor(
+            iterations=5000, early_stopping_rounds=3, learning_rate=0.3
+        ),
         "hist": HistGradientBoostingRegressor(max_iter=5000, early_stopping=True),
     }
     run = stack([first], Dataset.from_frame(frame, "x0", group="g", weight="w"), test=None)

@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostClassifier
 from helpers import Centre, Probe, ValueSpy, notes, sightings
 from lightgbm import LGBMClassifier
 from scipy import sparse
@@ -23,6 +22,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBClassifier, XGBRegressor
 
 from stackdist import InputError, StackingClassifier, StackingRegressor
+
+catboost = pytest.importorskip("catboost")  # The newest Python may have to do without.
 
 IRIS = load_iris(as_frame=True)
 X, y = IRIS.data, IRIS.target_names[IRIS.target]
@@ -121,7 +122,7 @@ def test_other_inputs_equal_scikit_learns():
 
 
 def test_lightgbm_and_catboost_are_members_like_any():
-    cat = CatBoostClassifier(
+    cat = catboost.CatBoostClassifier(
         iterations=5, early_stopping_rounds=2, verbose=False, allow_writing_files=False
     )
     members = [("l", LGBMClassifier(n_estimators=5, verbose=-1)), ("c", cat)]

@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostClassifier, CatBoostRegressor
 from helpers import note, notes
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import Ridge
@@ -11,6 +10,8 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from stackdist import Dataset, InputError
 from stackdist.models import AutoRounds
+
+catboost = pytest.importorskip("catboost")  # The newest Python may have to do without.
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a[0]": RNG.normal(size=800), "b:": pd.Categorical(RNG.integers(4, size=800))})
@@ -20,7 +21,10 @@ QUIET = {"verbose": False, "allow_writing_files": False}
 PAIRS = {
     "xgboost": (XGBClassifier(**SIZE), XGBRegressor(**SIZE)),
     "lightgbm": (LGBMClassifier(**SIZE, verbose=-1), LGBMRegressor(**SIZE, verbose=-1)),
-    "catboost": (CatBoostClassifier(**SIZE, **QUIET), CatBoostRegressor(**SIZE, **QUIET)),
+    "catboost": (
+        catboost.CatBoostClassifier(**SIZE, **QUIET),
+        catboost.CatBoostRegressor(**SIZE, **QUIET),
+    ),
 }
 
 

@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -38,7 +39,8 @@ def test_every_member_of_best_serves(stack, name):
     layers[0] = {n: member for n, member in layers[0].items() if n[-1] not in "23456"}
     run = stack(layers, data, test=data.features[:5])
     assert [member.failure for member in run.members if member.failure] == []
-    assert {"catboost", "kernel", "second_trees"} < {member.name for member in run.members}
+    wanted = {"kernel", "second_trees", *["catboost"] * bool(find_spec("catboost"))}
+    assert wanted < {member.name for member in run.members}
 
 
 def test_plan_says_why_a_costly_member_is_left_out():
