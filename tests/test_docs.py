@@ -81,6 +81,8 @@ def test_a_pages_examples_run(page, folder, client, monkeypatch):
         elif language == "python":
             exec(code, names)
         elif language == "toml":
+            if "dask_ml" in code:
+                pytest.importorskip("dask_ml")
             Path("part.toml").write_text("[[layer]]\n" * ("[[layer]]" not in code) + code)
             command(f"stackdist plan {JOB} --recipe part.toml", client)
         else:

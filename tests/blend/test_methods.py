@@ -6,16 +6,20 @@ from helpers import make_members
 from scipy.optimize import minimize
 from scipy.special import softmax
 from scipy.stats import rankdata
+from sklearn.dummy import DummyClassifier
 from sklearn.metrics import log_loss, mean_absolute_error, mean_squared_error, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 
-from stackdist import InputError
+from stackdist import InputError, load
 from stackdist.blend import (
+    Blender,
     Calibrated,
     ClassWeights,
     FixedBlend,
     GreedySelection,
     LogLinearPool,
     ModelWeights,
+    losses,
 )
 
 
@@ -152,3 +156,20 @@ def test_class_weights_over_a_large_library_miss_no_member_that_helps():
     small, large = (ClassWeights().fit(X, y) for X in (few, library))
     assert large.weights_[3, 0] > 0.05
     assert log_loss(y, large.predict_proba(library)) <= log_loss(y, small.predict_proba(few)) + 1e-8
+
+
+class BestAlone(Blender):
+    """All that a new blender needs."""
+
+    def __init__(self, n_classes=None):
+        self.n_classes = n_classes
+
+    def _fit(self, blocks):
+        (gains,) = blocks.reduction(losses.truth, lambda view: (view[1] @ np.log(view[0]),))()
+        self.weights_ = np.eye(len(gains))[gains.argmax()]
+
+
+def test_a_blender_from_one_file_serves_in_a_stack(stack, test):
+    run = stack([{"nb": GaussianNB(), "dummy": DummyClassifier()}, {"top": BestAlone()}])
+    assert (run.weights, load("store").members) == ({"nb": 1, "dummy": 0}, ["nb", "top"])
+    np.testing.assert_allclose(run.predict(test), run.test_predictions("nb"), atol=1e-6)

@@ -144,5 +144,5 @@ def test_a_misspelt_lightgbm_parameter_is_refused(train):
 
 def test_a_failure_in_the_users_code_has_its_line(stack):
     run = stack([{"nb": GaussianNB(), "bad": Probe(fault="raise")}])
-    line = int(re.search(r"at line (\d+) of helpers\.py", run.members[1].failure)[1])
+    line = int(re.search(r"helpers\.Probe\.fit, at line (\d+)", run.members[1].failure)[1])
     assert "no luck" in Path(inspect.getfile(Probe)).read_text().splitlines()[line - 1]

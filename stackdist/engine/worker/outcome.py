@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from traceback import walk_tb
 
 from stackdist.errors import cause
@@ -43,7 +42,7 @@ def _own_line(error: BaseException) -> str:
     """Where the user's code last had a say."""
     for frame, line in reversed(list(walk_tb(error.__traceback__))):
         if (module := frame.f_globals.get("__name__")) and not library_of(module):
-            return f" That was at line {line} of {Path(frame.f_code.co_filename).name}."
+            return f" That was in {module}.{frame.f_code.co_qualname}, at line {line}."
     return ""
 
 
