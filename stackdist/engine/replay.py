@@ -16,10 +16,10 @@ from stackdist.engine.worker.merging import mean_of
 from stackdist.engine.worker.searching import count_votes
 from stackdist.engine.worker.sources import Held, Stacked, Table, blocks, source_of
 from stackdist.engine.worker.split import Split
-from stackdist.engine.worker.traits import uses_threads
+from stackdist.engine.worker.traits import uses_threads, works_by_row
 from stackdist.errors import InputError, StackError, cause
 from stackdist.models.neighbours import Vote
-from stackdist.store.entries import Entry, model_removed
+from stackdist.store.entries import model_removed
 from stackdist.store.pickles import unpack
 from stackdist.store.store import Store
 from stackdist.tables.features import Features
@@ -50,17 +50,14 @@ class Replay:
         self._table = route["table"] and store.entry(route["table"])
         fits = {} if route["vote"] else route["fits"]
         self._models = {int(fold): self._model(store, entry) for fold, entry in fits.items()}
-        # The user's own code may look at all the rows that it is given, to rank or count them.
-        own_code = (
-            Entry(store.root, e, "").receipt()["ingredients"]["code"] for e in fits.values()
-        )
-        self.takes_any_rows = not (route["joined"] or any(own_code))
         self._sizes = {f: (self._split.width, len(self._split.train(f))) for f in self._models}
         models = self._models.values()
         self._threads = (
             cpu_count() if not models or any(uses_threads(m["head"]) for m in models) else 1
         )
-        set_threads(self._threads, [each for m in models for each in (*m["steps"], m["head"])])
+        estimators = [each for m in models for each in (*m["steps"], m["head"])]
+        set_threads(self._threads, estimators)
+        self.takes_any_rows = not route["joined"] and all(map(works_by_row, estimators))
 
     def predict(self, features: Features, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """From the rows of the table that it reads, and from its inputs' predictions."""

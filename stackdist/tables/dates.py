@@ -2,12 +2,15 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from stackdist.errors import InputError
 from stackdist.tables.cells import GAPS_AMONG_NUMBERS
+
+Days = Mapping[str, bool | None]  # `day_first`, by column
 
 _PARTS = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)(T|\b)"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"

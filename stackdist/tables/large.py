@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from stackdist.errors import InputError
+from stackdist.tables.dates import Days
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,7 @@ class Large:
     sample: pd.DataFrame  # the first rows
     witnesses: pd.DataFrame  # all rows of the target, ids and so on, to check the pieces against
     read: Callable[[list[str]], pd.DataFrame]  # all rows of any other columns
+    days: Days = field(default_factory=dict)  # for new rows, since a block may not show it
     # These are known once every piece has been read.
     digests: Mapping[str, str] = field(default_factory=dict)  # by column
     blanks: Mapping[str, int] = field(default_factory=dict)  # by column

@@ -1,6 +1,5 @@
 """Rows to predict, checked against the training table's schema."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from stackdist.tables.columns import (
     row_numbers,
     saved_index,
 )
-from stackdist.tables.dates import day_first
+from stackdist.tables.dates import Days, day_first
 from stackdist.tables.delimited import DelimitedFile, as_pandas
 from stackdist.tables.features import Features, as_frame, as_sparse
 from stackdist.tables.large import Large
@@ -94,15 +93,11 @@ def new_rows(
     if lenient and (extra := [name for name in frame.columns if name not in known]):
         notes.append(f"Ignored in {source}, as no features of the run: {listing(extra)}.")
         spare |= set(extra)
-    features = schema.conform(frame, spare, source)
+    days = _days(schema, pieces, frame) if pieces else {}
+    features = schema.conform(frame, spare, source, days)
     if pieces:
-        if name := _other_dates(schema, pieces, frame.columns):
-            raise InputError(
-                f"Column {name!r} of {source} spells its dates otherwise than {schema.source}. "
-                "Save them as 2024-12-31."
-            )
         frame = pieces.read(filter(None, [id, target, weight]))
-        features = Large(pieces.pieces, features, frame[[id] if id else []], pieces.read)
+        features = Large(pieces.pieces, features, frame[[id] if id else []], pieces.read, days)
     weighs = target and weight and not frame[weight].hasnans
     return TestTable(
         features,
@@ -118,14 +113,14 @@ def _is_long(path: Path) -> bool:
     return path.stat().st_size * (4 if path.suffix.lower() in PACKINGS else 1) > LONG_BYTES
 
 
-def _other_dates(schema: Schema, pieces: Pieces, columns: Collection[str]) -> str | None:
-    """A column whose day and month have changed places, which a block may not show."""
-    for name, usual in schema.day_first.items():
-        if found := find_column(name, columns):
+def _days(schema: Schema, pieces: Pieces, head: pd.DataFrame) -> Days:
+    days = {}
+    for name, kind in schema.kinds.items():
+        found = kind in ("date", "datetime") and find_column(name, head.columns)
+        if found and head[found].dtype.kind != "M":
             column = pieces.read([found])[found]
-            if day_first(column, pieces.source, usual) not in (None, usual):
-                return name
-    return None
+            days[name] = day_first(column, pieces.source, schema.day_first.get(name))
+    return days
 
 
 def _from_array(schema: Schema, rows: Any, source: str) -> Features | None:
@@ -153,13 +148,9 @@ def _from_file(
     passing = passing and file.path.is_file() and not schema.sparse_width
     if isinstance(file, DelimitedFile):
         spill = Spill() if passing and _is_long(file.path) else None
-        rows = _from_text(schema, replace(file, spill=spill), id, notes)
-    else:
-        in_blocks = False if schema.sparse_width else in_blocks
-        rows = parquet_pieces(file, in_blocks, LONG_BYTES if passing else None) or file.read()
-    if passing and isinstance(rows, Pieces) and _other_dates(schema, rows, file.columns):
-        return _from_file(schema, file, id, [], in_blocks, passing=False)
-    return rows
+        return _from_text(schema, replace(file, spill=spill), id, notes)
+    in_blocks = False if schema.sparse_width else in_blocks
+    return parquet_pieces(file, in_blocks, LONG_BYTES if passing else None) or file.read()
 
 
 def _from_text(

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from stackdist.errors import InputError
+from stackdist.tables.dates import Days
 from stackdist.tables.features import as_frame, with_index
 from stackdist.tables.large import Large
 from stackdist.tables.read import REMEDY, ParquetFile, numbered_columns
@@ -159,15 +160,17 @@ class Reader:
     schema: Schema
     witnesses: Sequence[str]
     categories: bool  # whether they are kept, as only a test table's are
+    days: Days
 
     @classmethod
     def of(cls, table: Large, schema: Schema) -> "Reader":
         categories = table.sample.select_dtypes("category").columns
-        return cls(replace(schema, classes=None), [*table.witnesses.columns], not categories.empty)
+        witnesses = [*table.witnesses.columns]
+        return cls(replace(schema, classes=None), witnesses, not categories.empty, table.days)
 
     def block(self, frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, str]:
         frame = frame if self.categories else without_categories(frame)
-        features = self.schema.conform(frame, set(frame.columns), source)
+        features = self.schema.conform(frame, set(frame.columns), source, self.days)
         return features, _digest(without_categories(frame[self.witnesses]))
 
 

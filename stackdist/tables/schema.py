@@ -10,7 +10,7 @@ from scipy import sparse
 
 from stackdist.errors import InputError, listing
 from stackdist.tables.columns import find_column, first_text, numbers_in, row_numbers
-from stackdist.tables.dates import day_first, looks_like_dates, not_dates, parse_dates
+from stackdist.tables.dates import Days, day_first, looks_like_dates, not_dates, parse_dates
 from stackdist.tables.features import Features, check_finite, frame_as_sparse
 from stackdist.tables.large import sample_of
 
@@ -71,8 +71,13 @@ class Schema:
         days = {name: first for name, first in self.day_first.items() if name in kinds}
         return replace(self, kinds=kinds, day_first=days, left_out=[*self.left_out, *names])
 
-    def conform(self, frame: pd.DataFrame, spare: set[str | None], source: str) -> Features:
-        """The features among these columns, in the training table's order and types."""
+    def conform(
+        self, frame: pd.DataFrame, spare: set[str | None], source: str, days: Days | None = None
+    ) -> Features:
+        """The features among these columns, in the training table's order and types.
+
+        For a block, `days` has what the whole table shows of its dates.
+        """
         found = {name: find_column(name, frame.columns) for name in self.kinds}
         missing = [name for name, match in found.items() if match is None]
         extra = list(frame.columns.difference([*filter(None, [*found.values(), *spare])]))
@@ -87,7 +92,7 @@ class Schema:
         features = frame[list(found.values())].set_axis(list(found), axis=1)
         for name, dtype in features.dtypes.items():
             if self.kinds[name] != "number" or dtype.kind not in "biuf":
-                features[name] = self._converted(features[name], source)
+                features[name] = self._converted(features[name], source, days or {})
         check_finite(features, source)
         return frame_as_sparse(features, source) if self.sparse_width else features
 
@@ -102,7 +107,7 @@ class Schema:
             return matrix
         return self.conform(pd.DataFrame(matrix.toarray(), columns=[*self.kinds]), set(), source)
 
-    def _converted(self, column: pd.Series, source: str) -> pd.Series:
+    def _converted(self, column: pd.Series, source: str, days: Days) -> pd.Series:
         name, kind = str(column.name), self.kinds[str(column.name)]
         if kind in ("number", "blank"):
             if (numbers := numbers_in(column)) is None and kind == "number":
@@ -112,11 +117,12 @@ class Schema:
                 )
             return pd.Series(np.nan, column.index) if numbers is None else numbers
         if kind == "text" and column.dtype.kind in "biuf":
-            return column.convert_dtypes().astype("str")
+            return column.convert_dtypes().astype("str").str.removesuffix(".0")
         if kind not in ("date", "datetime") or (kind == "datetime" and column.dtype.kind == "M"):
             return column
         usual = self.day_first.get(name)
-        dates = parse_dates(column, first := day_first(column, source, usual))
+        first = days[name] if name in days else day_first(column, source, usual)
+        dates = parse_dates(column, first)
         if (odd := not_dates(column, dates)).any():
             raise InputError(
                 f"Column {name!r} of {source} holds {column[odd].iloc[0]!r}, where {self.source} "

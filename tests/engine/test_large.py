@@ -201,8 +201,8 @@ def test_the_order_of_day_and_month_is_settled_by_the_whole_column(stack):
     table = in_blocks(frame)
     assert table.schema.day_first == {"day": False}
     swapped = dd.from_pandas(frame.assign(day=days.strftime("%d/%m/%Y")), npartitions=4)
-    with pytest.raises(InputError, match="spells its dates otherwise"):
-        stack([FIRST], table, test=swapped)
+    runs = [stack([FIRST], table, test=t) for t in (swapped, dd.from_pandas(frame, npartitions=4))]
+    pd.testing.assert_frame_equal(*(run.test_predictions() for run in runs))
 
 
 def test_a_test_table_in_blocks_keeps_its_categories_and_its_index_of_ids(stack):

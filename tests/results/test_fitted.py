@@ -13,7 +13,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, scale
 from xgboost import XGBClassifier
 
 from stackdist import Dataset, InputError, Member, load
@@ -126,9 +126,21 @@ def test_long_tables_pass_by_block_with_the_same_result(stack, small_blocks, mon
         fitted.predict("bad.csv")
 
 
-def test_the_users_own_code_gets_all_the_rows_at_once(stack, test, small_blocks):
-    ranks = FunctionTransformer(lambda X: X.rank(pct=True))
-    run = stack([{"ranked": make_pipeline(ranks, GaussianNB())}])
+def test_a_block_is_read_as_the_whole_table_is(stack, train, test, small_blocks):
+    train = train.assign(day=pd.date_range("2020-01-01", periods=len(train)), code="a")
+    train.loc[train.target == train.target[0], "code"] = "1"
+    days = pd.date_range("2020-03-01", periods=20).repeat(3)
+    test = test.assign(day=days, code=[1.0] * 59 + [2.5])
+    expected = stack([{"linear": LogisticRegression()}], train, test=test).test_predictions()
+    assert load("store")._by_block
+    for spelling in ("%m.%d.%Y", "%d/%m/%Y"):
+        test.assign(day=days.strftime(spelling)).to_parquet("new.parquet")
+        pd.testing.assert_frame_equal(load("store").predict("new.parquet"), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("function", [lambda X: X.rank(pct=True), scale], ids=["own", "library"])
+def test_a_function_gets_all_the_rows_at_once(stack, test, small_blocks, function):
+    run = stack([{"ranked": make_pipeline(FunctionTransformer(function), GaussianNB())}])
     test.to_csv("new.csv", index=False)
     for rows in (test, "new.csv"):
         np.testing.assert_allclose(run.predict(rows), run.test_predictions(), atol=1e-6)

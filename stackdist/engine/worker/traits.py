@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
@@ -102,6 +103,16 @@ def steps_and_head(estimator: Any) -> tuple[list[Any], Any]:
         return [], estimator
     *steps, head = (step for _, step in estimator.steps)
     return [step for step in steps if step not in (None, "passthrough")], head
+
+
+def works_by_row(estimator: Any) -> bool:
+    """False where a class or a function may look at all its rows at once, to rank or count them."""
+    functions = (value for value in parameters(estimator).values() if callable(value))
+    return (
+        kind(estimator) not in ("", "FrozenEstimator")
+        and all(isinstance(each, type | np.ufunc) for each in functions)
+        and all(map(works_by_row, children(estimator)))
+    )
 
 
 def needs_codes(value: Any) -> bool:
