@@ -9,19 +9,11 @@ from stackdist.engine.data import Data
 from stackdist.engine.describing import TooCostly, check_options, fitted_node
 from stackdist.engine.library.imports import imported_member
 from stackdist.engine.library.stored import stored_members
-from stackdist.engine.members import RAW, Layers, Member, as_names, matching
+from stackdist.engine.members import OPTIONS, RAW, Layers, Member, as_names, matching
 from stackdist.engine.nodes import Inputs, Node
 from stackdist.engine.worker import traits
 from stackdist.errors import InputError, listing, suggestion
 
-_OPTIONS = {
-    "estimator": (
-        *("inputs", "distributed", "refit", "columns", "table", "optional", "gpu"),
-        *("max_seconds", "max_megabytes", "subsample", "threads", "memory", "timeout"),
-    ),
-    "oof": ("test", "kind", "other_folds", "trusted"),
-    "stored": (),
-}
 MOST_LAYERS = 100
 Groups = dict[str, list[str]]  # the nodes that each of the user's names stands for
 
@@ -116,10 +108,10 @@ def _member(name: str, given: Any, first_layer: bool) -> Member:
     member = given if isinstance(given, Member) else Member(given)
     values = {f.name: (getattr(member, f.name), f.default) for f in fields(member)}
     said = [k for k, (v, usual) in values.items() if v is not usual and (not usual or v != usual)]
-    what = next((key for key in _OPTIONS if key in said), None)
+    what = next((key for key in OPTIONS if key in said), None)
     if what is None:
         raise InputError(f"Member {name!r} is empty. Give it an estimator, `oof` or `stored`.")
-    if stray := [key for key in said if key not in (what, *_OPTIONS[what])]:
+    if stray := [key for key in said if key not in (what, *OPTIONS[what])]:
         raise InputError(f"Member {name!r} cannot have both `{what}` and `{stray[0]}`. Remove one.")
     if what != "estimator" and not first_layer:
         raise InputError(f"Member {name!r} has `{what}`, which is for the first layer. Move it.")
@@ -151,6 +143,8 @@ def _first_layer(
     nodes = [node for name in layer for node in found[name]]
     if not nodes:
         raise InputError(" ".join(["The first layer has no members.", *notes]))
+    if any(member.stored is not None for member in layer.values()):
+        nodes = [replace(node, beside_stored=True) for node in nodes]
     groups = {name: [node.name for node in found[name]] for name in layer}
     return nodes, groups | {node.name: [node.name] for node in nodes}
 

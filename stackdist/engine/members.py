@@ -1,7 +1,7 @@
 """A member as the user writes it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -57,6 +57,12 @@ class Member:
     other_folds: bool = False
     trusted: bool = False
     stored: Sequence[str] | None = None
+
+
+_GIVEN = {"oof": {"test", "kind", "other_folds", "trusted"}, "stored": set[str]()}
+# Each of the three things, and the options that go with it.
+OPTIONS = {"estimator": {f.name for f in fields(Member)}.difference(_GIVEN, *_GIVEN.values())}
+OPTIONS |= _GIVEN
 
 
 @dataclass(frozen=True)

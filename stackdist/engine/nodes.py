@@ -31,8 +31,8 @@ class Given:
 class Node:
     name: str
     layer: int = 1
-    given: Given | None = None  # If so, only `stored` applies of the rest.
-    stored: bool = False  # whether it was found in the store, and not handed to this run
+    given: Given | None = None  # If so, only `beside_stored` applies of the rest.
+    beside_stored: bool = False  # whether its layer asks for `stored` members, found or not
     inputs: Inputs = field(default_factory=Inputs)
     view: View = field(default_factory=View)
     refit: bool | None = None

@@ -81,8 +81,7 @@ class Plan:
         self.states = {node.name: self._state(node) for node in nodes}
         self.stack = self.states[nodes[-1].name]
         # A store that is only blended from may be anyone's, and a pickle can run any code.
-        first = [node for node in nodes if node.layer == 1]
-        self.loads_models = not (all(n.given for n in first) and any(n.stored for n in first))
+        self.loads_models = not all(n.given and n.beside_stored for n in nodes if n.layer == 1)
         self.changed: dict[State, None] = {}  # since a reader last cleared it
         # What follows keeps the cost of an outcome the same however many members there are.
         self._unsettled, self._failed = list(self.states.values()), set[str]()

@@ -24,13 +24,17 @@ Candidate = tuple[str, Callable[[], Given]]  # The function's InputError is why 
 
 
 def identity(node: Node, data: Data) -> str:
-    """Equal for the same first-layer member, whether it is fitted now or was stored."""
+    """Equal for the same first-layer member, whether it is fitted now or was stored.
+
+    So it is whatever `METHOD` was: fits that are made in a newer way replace the earlier ones.
+    """
     if node.given is None:
         inputs, fold = (
             [data.tables[node.view.table].train.content(node.view.columns)],
             data.fold_digests()[0],
         )
-        return digest(ingredients.of_fit(node.description, inputs, data.target_digest, fold))
+        made_of = ingredients.of_fit(node.description, inputs, data.target_digest, fold)
+        return digest(made_of | {"method": 1})
     return node.given.origin["identity"] if node.given.origin else node.given.oof.content
 
 
@@ -75,7 +79,7 @@ def stored_members(
     uses = Counter([*taken, *(node.name for node in have), *(name for name, _ in found.values())])
     ordered = sorted(found, key=lambda key: (found[key][0], found[key][1].oof.content, key))
     return [
-        Node(name if uses[name] == 1 else f"{name}@{key[:6]}", given=given, stored=True)
+        Node(name if uses[name] == 1 else f"{name}@{key[:6]}", given=given)
         for key, (name, given) in ((key, found[key]) for key in ordered)
     ]
 

@@ -96,17 +96,22 @@ class Trap:
         return Path.touch, (self.path,)
 
 
+def set_traps(path):
+    """Each model is swapped for a trap, in a sound entry. Returns the last."""
+    store = Store("store")
+    for folder in entries_of("store", "fit"):
+        entry = store.entry("/".join(folder.parts[-2:]))
+        made_of, facts = (entry.receipt()[field] for field in ("ingredients", "facts"))
+        arrays = {"predictions": entry.array()} if entry.content else {}
+        trap = commit(store.root, made_of, arrays, model=pickle.dumps(Trap(path)), facts=facts)
+    return trap
+
+
 def test_someone_elses_store_is_used_without_unpickling(stack, files, test, tmp_path):
     layers = [STORED, {"pool": LogLinearPool()}]
     stack([OWN])
     wanted = stack(layers).test_predictions()
-    store = Store("store")
-    for folder in entries_of("store", "fit"):  # Each model is swapped for a trap, in a sound entry.
-        entry = store.entry("/".join(folder.parts[-2:]))
-        made_of, facts = (entry.receipt()[field] for field in ("ingredients", "facts"))
-        arrays = {"predictions": entry.array()} if entry.content else {}
-        trap = pickle.dumps(Trap(tmp_path / "sprung"))
-        commit(store.root, made_of, arrays, model=trap, facts=facts)
+    trap = set_traps(tmp_path / "sprung")
     Path("r.toml").write_text('[[layer]]\nall = { stored = "*" }')
     for words in (
         ["plan", *files, "--recipe", "r.toml", "--store", "store", "--folds", "3"],
@@ -116,5 +121,24 @@ def test_someone_elses_store_is_used_without_unpickling(stack, files, test, tmp_
         assert main(words) == 0
     pd.testing.assert_frame_equal(stack(layers).test_predictions(), wanted)
     assert not Path("sprung").exists()
-    store.find(made_of).model()
+    trap.model()
     assert Path("sprung").exists()
+
+
+def test_nothing_is_unpickled_if_no_stored_member_is_found(stack, train, test, tmp_path):
+    theirs = guesses(test.assign(target=train.target.to_numpy()[:60]))
+    mine, top = Member(oof=guesses(train), test=theirs), {"pool": LogLinearPool()}
+    stack([{"mine": Member(oof=mine.oof)}, top], test=None)
+    set_traps(tmp_path / "sprung")
+    assert first_layer(stack([{"mine": mine} | STORED, top])) == ["mine"]
+    assert not Path("sprung").exists()
+
+
+def test_fits_made_in_a_newer_way_replace_the_earlier_ones(stack, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("stackdist.engine.ingredients.METHOD", 1)
+        stack([OWN])
+    run = stack([OWN | STORED])
+    assert first_layer(run) == [*OWN]
+    assert run.fits_reused == 0
+    assert sorted(first_layer(stack([STORED]))) == sorted(OWN)
