@@ -59,8 +59,7 @@ class ClassWeights(Blender):
             weights[tried] = self._descend(blocks.of_members(tried), weights[tried])
             if tried.all():
                 break
-            sums = blocks.reduction(losses.by_class, losses.rescaled)
-            slopes = _loss(sums, weights.shape, weights.ravel())[1].reshape(weights.shape).min(1)
+            slopes = _gradient(blocks, weights).min(axis=1)
             if not (wanted := ~tried & (slopes < -(self.tol**0.5))).any():
                 break
             steepest = np.flatnonzero(wanted)[slopes[wanted].argsort()]
@@ -88,6 +87,11 @@ class ClassWeights(Blender):
 
     def _blend(self, values: np.ndarray) -> np.ndarray:
         return np.einsum("mk,nmk->nk", self.weights_, values)
+
+
+def _gradient(blocks: Blocks, weights: np.ndarray) -> np.ndarray:
+    sums = blocks.reduction(losses.by_class, losses.rescaled)
+    return _loss(sums, weights.shape, weights.ravel())[1].reshape(weights.shape)
 
 
 def _loss(sums: Callable, shape: tuple[int, ...], raw: np.ndarray) -> tuple[float, np.ndarray]:

@@ -24,7 +24,7 @@ _Answer = TypeVar("_Answer")
 class Bucket:
     def __init__(self, url: str) -> None:
         self._base = url.removeprefix("s3://")
-        self._s3, self._answered = _connect(SILENCE_SECONDS), False
+        self._s3, self._answered = _connect(SILENCE_SECONDS, ATTEMPTS), False
 
     def read(self, name: str) -> bytes:
         def get(s3: fs.S3FileSystem) -> bytes:
@@ -106,7 +106,7 @@ class Bucket:
 
     @cached_property
     def _patient(self) -> fs.S3FileSystem:
-        return _connect(PATIENT_SECONDS)
+        return _connect(PATIENT_SECONDS, attempts=1)
 
     def _path(self, name: str) -> str:
         return f"{self._base}/{name}".rstrip("/")
@@ -115,11 +115,11 @@ class Bucket:
         return found.path.removeprefix(f"{self._base}/")
 
 
-def _connect(silence_seconds: float) -> fs.S3FileSystem:
+def _connect(silence_seconds: float, attempts: int) -> fs.S3FileSystem:
     return fs.S3FileSystem(
         endpoint_override=os.environ.get("AWS_ENDPOINT_URL") or None,
         connect_timeout=CONNECT_SECONDS,
         request_timeout=silence_seconds,
-        retry_strategy=fs.AwsStandardS3RetryStrategy(ATTEMPTS),
+        retry_strategy=fs.AwsStandardS3RetryStrategy(attempts),
         allow_delayed_open=True,  # A small file is then one request, and not three.
     )
