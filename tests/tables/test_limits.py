@@ -18,7 +18,8 @@ resource.setrlimit(resource.RLIMIT_AS, (most, most))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 for words in sys.argv[1:]:
     assert main(["plan", *words.split(), "--target", "y"]) == 2, words
-assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 10**6 or sys.platform != "linux"
+if sys.platform == "linux":  # getrusage would count the parent's peak.
+    assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 10**6
 """
 ROWS = b"1,0\n2,1\n" * 2**20
 
