@@ -4,13 +4,16 @@ import signal
 import sys
 import threading
 import time
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 
 from stackdist.cli.arguments import parsed
+from stackdist.cli.output import output_to_stderr
 from stackdist.errors import InputError, StackError, printable
+from stackdist.loading import load_for_good
 
 _COMMANDS = {
     **{name: f"commands.{name}" for name in ("demo", "run", "plan", "predict", "recipe")},
@@ -25,10 +28,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.began = time.monotonic()  # A time limit covers imports and reading, too.
     if isinstance(sys.stdout, TextIOWrapper):  # Any name must print, in any locale.
         sys.stdout.reconfigure(errors="backslashreplace")
-    module, _, function = _COMMANDS[args.command].partition(".")
+    # Imported after parsing, so that --help is instant.
+    module, _, function = f"stackdist.cli.{_COMMANDS[args.command]}".rpartition(".")
     try:
-        with _ending_cleanly():  # Imported after parsing, so that --help is instant.
-            getattr(import_module(f"stackdist.cli.{module}"), function)(args)
+        with _ending_cleanly(), ExitStack() as helpers:
+            if argv is None:  # The process is ours.
+                _start_early(args, helpers)
+                load_for_good(module)
+            getattr(import_module(module), function)(args)
     except (InputError, StackError) as error:
         print(printable(f"stackdist: {error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -36,6 +43,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("stackdist: stopped. Run the same command again to go on.", file=sys.stderr)
         return 130
     return 0
+
+
+def _start_early(args: Namespace, helpers: ExitStack) -> None:
+    if args.command in ("demo", "run") and not (
+        args.scheduler or args.scheduler_file or args.cluster
+    ):
+        from stackdist.engine.cluster.forking import fork_server
+
+        with output_to_stderr():
+            helpers.enter_context(fork_server())
 
 
 @contextmanager

@@ -1,12 +1,9 @@
 """The commands that fit and predict. Results go to standard output, and the rest to errors."""
 
 import json
-import os
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +13,7 @@ from stackdist.cli import text
 from stackdist.cli.arguments import parser
 from stackdist.cli.demo import write_digits
 from stackdist.cli.inputs import id_of_new_rows, read_inputs
+from stackdist.cli.output import output_to_stderr
 from stackdist.errors import StackError, cause
 from stackdist.recipes.load import recipe_path
 from stackdist.stack import fit_stack, load, plan_stack
@@ -24,7 +22,7 @@ from stackdist.tables.submission import Form, check_destination
 
 
 def run(args: Namespace) -> None:
-    with _output_to_stderr():
+    with output_to_stderr():
         inputs = read_inputs(args)
         print(text.description(inputs), file=sys.stderr)
         client = args.scheduler or args.scheduler_file
@@ -55,7 +53,7 @@ def run(args: Namespace) -> None:
 def predict(args: Namespace) -> None:
     tables = dict(each.partition("=")[::2] for each in args.table)
     check_destination(args.out, map(Path, filter(None, [args.file, args.like, *tables.values()])))
-    with _output_to_stderr():
+    with output_to_stderr():
         stack = load(args.store, args.run)
         rows = stack.read(args.file, args.sep, args.id or id_of_new_rows(args, stack.schema))
         form = stack.form(rows, args.like)
@@ -71,7 +69,7 @@ def predict(args: Namespace) -> None:
 
 def plan(args: Namespace) -> None:
     notes: list[str] = []
-    with _output_to_stderr():
+    with output_to_stderr():
         inputs = read_inputs(args)
         print(text.description(inputs), file=sys.stderr)
         steps = plan_stack(**inputs.stack, notes=notes)
@@ -113,16 +111,3 @@ def _write(form: Form, predictions: pd.DataFrame, decision: Decision, out: Path 
 
 def _submission(form: Form | None, path: Path | None) -> dict[str, str | None]:
     return {"submission": None if path is None else str(path), "form": form.kind if form else None}
-
-
-@contextmanager
-def _output_to_stderr() -> Iterator[None]:
-    """What models print, here or in the workers, must not get into the JSON."""
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)

@@ -80,8 +80,12 @@ def test_kill_9_loses_only_the_fits_in_flight(start, files, client, capfd):
 
 @pytest.mark.parametrize(
     "ready",
-    [lambda process: len(process.children()) >= 3, lambda _: notes("notes")],
-    ids=["as workers start", "during a fit"],
+    [
+        lambda process: len(process.children()) >= 2,
+        lambda process: len(process.children(recursive=True)) >= 3,
+        lambda _: notes("notes"),
+    ],
+    ids=["as libraries load", "as workers start", "during a fit"],
 )
 def test_ctrl_c_stops_without_waiting_for_fits_and_leaves_no_process(start, ready):
     process = start(ready, pause=600)

@@ -23,7 +23,9 @@ from distributed.security import Security
 from distributed.utils import LoopRunner, get_ip, get_ip_interface
 from rich.filesize import decimal
 
-from stackdist.engine.cluster.settings import NO_PAGES, ctrl_c_held_back, our_settings
+from stackdist.engine.cluster import forking
+from stackdist.engine.cluster.interrupts import ctrl_c_held_back
+from stackdist.engine.cluster.settings import NO_PAGES, our_settings
 from stackdist.errors import InputError, cause
 
 POOL = "STACKDIST_POOL"  # In a worker's environment: the name, cores and memory of its node.
@@ -92,9 +94,9 @@ def node(
             "memory_limit": SHARED_BYTES,
             "local_directory": scratch,
             "silence_logs": logging.CRITICAL,
-            # Or the time to import would count as the first fit's.
-            "preload": ["stackdist.engine.worker.searching"],
+            "preload": [forking.PRELOAD],
             "env": {
+                **forking.changes_since(),
                 POOL: json.dumps([name or secrets.token_hex(8), cores, memory]),
                 "TMPDIR": scratch,
             },

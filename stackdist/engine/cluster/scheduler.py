@@ -9,8 +9,9 @@ import psutil
 from distributed import LocalCluster
 from distributed.utils import get_ip_interface
 
+from stackdist.engine.cluster.interrupts import ctrl_c_held_back
 from stackdist.engine.cluster.keys import new_key
-from stackdist.engine.cluster.settings import NO_PAGES, ctrl_c_held_back, our_settings
+from stackdist.engine.cluster.settings import NO_PAGES, our_settings
 from stackdist.errors import InputError, cause
 
 

@@ -3,12 +3,11 @@
 import contextlib
 import logging
 import resource
-import signal
-import threading
 from collections.abc import Iterator
-from multiprocessing import resource_tracker
 
 import dask
+
+from stackdist.engine.cluster import forking
 
 LOOPBACK = "127.0.0.1"
 NO_PAGES = f"{LOOPBACK}:0"  # Dask always opens a port for HTTP. Ours serves nothing.
@@ -21,7 +20,6 @@ _SETTINGS = {
     # off is still dropped, when TCP's keepalive runs out.
     "distributed.scheduler.worker-ttl": None,
     "distributed.worker.daemon": False,  # A member may start processes.
-    "distributed.worker.multiprocessing-method": "spawn",
     # Dask's own upkeep takes CPU time from the fits, and no dashboard is there to show it.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "2s",
@@ -45,8 +43,9 @@ _SETTINGS = {
 @contextlib.contextmanager
 def our_settings() -> Iterator[None]:
     _allow_more_files()
+    start = {"distributed.worker.multiprocessing-method": forking.start_method()}
     # A cluster's own silence ends before it has closed, and killed workers' sockets log.
-    with dask.config.set(_SETTINGS), contextlib.ExitStack() as undo:
+    with dask.config.set(_SETTINGS | start), contextlib.ExitStack() as undo:
         for log in map(logging.getLogger, ("distributed", "tornado.general")):
             undo.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
@@ -60,22 +59,3 @@ def _allow_more_files() -> None:
         with contextlib.suppress(OSError, ValueError):
             if 0 <= now < wanted:
                 return resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
-
-
-@contextlib.contextmanager
-def ctrl_c_held_back() -> Iterator[None]:
-    """A half-started cluster cannot be closed, so Ctrl-C takes effect after the block.
-
-    It reaches the whole process group. Workers inherit the signal mask, and so never hear it.
-    """
-    heard: list[int] = []
-    resource_tracker.ensure_running()  # Starting it would lift the mask.
-    with contextlib.ExitStack() as undo:
-        if threading.current_thread() is threading.main_thread():
-            handler = signal.signal(signal.SIGINT, lambda number, frame: heard.append(number))
-            undo.callback(signal.signal, signal.SIGINT, handler)
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        yield
-    if heard:
-        signal.raise_signal(signal.SIGINT)
