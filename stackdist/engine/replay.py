@@ -24,6 +24,8 @@ from stackdist.store.pickles import unpack
 from stackdist.store.store import Store
 from stackdist.tables.features import Features
 
+FEW_ROWS = 100  # joblib takes 10 ms to hear back from threads, which is more than they would save.
+
 
 def route(state: State, data: Data) -> dict[str, Any]:
     """What a run's record keeps of a fitted member, for `Replay`."""
@@ -90,7 +92,7 @@ class Replay:
             transformed = (family.transform(model["steps"], block.copy()) for block in read)
             return family.predict_models([model], transformed, *self._sizes[fold])[0]
 
-        with budget(self._threads, []):
+        with budget(self._threads if read[0].shape[0] > FEW_ROWS else 1, []):
             return mean_of(map(by_model, self._models))
 
     def _model(self, store: Store, entry: str) -> dict[str, Any]:
