@@ -16,7 +16,7 @@ from stackdist.engine import ingredients
 from stackdist.engine.reuse import stored_fit
 from stackdist.engine.worker import family
 from stackdist.engine.worker.budget import Cost, budget
-from stackdist.engine.worker.gpu import on_gpu
+from stackdist.engine.worker.gpu import fit_where_best
 from stackdist.engine.worker.outcome import Outcome, fold_name
 from stackdist.engine.worker.preparing import Prepared, rows_for, to_predict
 from stackdist.engine.worker.sources import Source, Stacked
@@ -101,8 +101,12 @@ def _fit(work: Work, threads: int, shared: Prepared | None) -> _Fitted:
     steps, heads = members[0][0], [head for _, head in members]
     with budget(threads, [*steps, *heads]) as cost:
         rows = rows_for(work, steps, heads[0], shared)
-        with on_gpu(heads, work.gpu and rows.head is None) as gpu:
+
+        def fit_in_place() -> np.ndarray | None:
             heads[:], columns = _fit_heads(work, heads, rows)
+            return columns
+
+        columns, gpu = fit_where_best(fit_in_place, heads, work.gpu and rows.head is None)
         rows.train = None
         models = [{"steps": rows.steps, "head": head, "columns": columns} for head in heads]
         fitted_at = time.perf_counter()

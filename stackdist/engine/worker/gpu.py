@@ -1,28 +1,35 @@
 """Fitting on this worker's GPU, for a member that asks for one and can use it."""
 
 import json
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import warnings
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from stackdist.engine.worker.traits import estimators_in, made_by
+
+T = TypeVar("T")
 
 
 def can_use(estimator: Any) -> bool:
     return any(made_by(each) == "xgboost" for each in estimators_in(estimator))
 
 
-@contextmanager
-def on_gpu(heads: list[Any], wanted: bool) -> Iterator[bool]:
-    """Yields whether there is one. Models leave the block on the CPU, and so predict anywhere."""
-    with ExitStack() as undo:
-        if used := wanted and present():
-            _move(heads, "cuda")
-            undo.callback(_move, heads, "cpu")
-        yield used
+def fit_where_best(fit: Callable[[], T], heads: list[Any], wants_gpu: bool) -> tuple[T, bool]:
+    """Also says whether that was a GPU. Models are left on the CPU, and so predict anywhere."""
+    if wants_gpu and present():
+        from xgboost.core import XGBoostError
+
+        _move(heads, "cuda")
+        try:
+            return fit(), True
+        except XGBoostError as error:  # Its memory is small, and every worker shares it.
+            warnings.warn(f"It was fitted on the CPU, since the GPU failed. {error}", stacklevel=1)
+        finally:
+            _move(heads, "cpu")
+    return fit(), False
 
 
 @cache
