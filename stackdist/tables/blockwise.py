@@ -1,5 +1,6 @@
 """New rows one block at a time, in this process."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain
 
@@ -21,10 +22,11 @@ def by_block(rows: TestTable, schema: Schema, cut: bool) -> Iterator[TestTable]:
     else:
         table, count = rows.features, len(rows)
         width = table.nnz // count if sparse.issparse(table) else table.shape[1]
-        step = max(LEAST_ROWS, block_rows(width)) if cut else count
-        if step >= count:
+        n_blocks = count // max(LEAST_ROWS, block_rows(width)) if cut else 1
+        if n_blocks <= 1:
             yield rows
             return
+        step = math.ceil(count / n_blocks)
         blocks = (table[start : start + step] for start in range(0, count, step))
     start = 0
     for block in blocks:

@@ -4,10 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Collection
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
 
 import pyarrow as pa
 
@@ -145,7 +146,7 @@ def _dialect(
     with (
         NamedTemporaryFile(prefix="stackdist-", suffix=".txt") as sample,
         reading(path, REMEDY, duckdb.Error),
-        duckdb.connect(config={"autoinstall_known_extensions": False}) as db,
+        _database().cursor() as db,
     ):
         Path(sample.name).write_bytes(top)
         given = {"path": sample.name, "gaps": [*cells.GAPS, *cells.GAPS_AMONG_NUMBERS]}
@@ -161,6 +162,14 @@ def _dialect(
             if width > 1:
                 break
     return delimiter, quote if len(quote) == 1 else '"', skip, header
+
+
+@cache
+def _database() -> Any:
+    """Opening one takes longer than sniffing a file. With one thread, it starts none of its own."""
+    import duckdb
+
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
 
 
 def _separated(path: Path, sep: str) -> bytes:

@@ -14,6 +14,7 @@ from stackdist.tables.large import Large
 
 MOST_SPARSE_COLUMNS = 100_000_000
 _FEW_CELLS = 1_000_000
+_FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 Features: TypeAlias = Any  # pd.DataFrame | sparse.csr_matrix | Large
 
 
@@ -99,10 +100,13 @@ def columns_with_gaps(features: Features) -> list[str]:
 
 
 def check_finite(frame: pd.DataFrame, source: str) -> None:
-    if frame.size < _FEW_CELLS:  # At once, since pandas takes long to hand out each column.
-        floats = frame.loc[:, [dtype.kind == "f" for dtype in frame.dtypes]]
-        if not np.isinf(floats.to_numpy(float, na_value=np.nan)).any():
+    # At once where that copies little, since pandas takes long to hand out each column.
+    kinds = [dtype.kind == "f" for dtype in frame.dtypes]
+    if frame.size < _FEW_CELLS:
+        if not np.isinf(frame.loc[:, kinds].to_numpy(float, na_value=np.nan)).any():
             return
+    elif set(frame.dtypes) <= _FLOATS and not np.isinf(frame).to_numpy().any():
+        return
     for name, column in frame.items():
         if column.dtype.kind == "f" and (infinite := np.isinf(column).fillna(False)).any():
             raise InputError(

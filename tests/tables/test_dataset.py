@@ -134,3 +134,10 @@ def test_polars_numpy_and_scipy_tables(train):
         np.testing.assert_equal(
             new_rows(other.schema, X, lenient=True).features.toarray(), X.to_numpy()
         )
+
+
+def test_an_infinite_cell_is_found_among_a_million_numbers():
+    X = np.zeros((20_000, 60))
+    X[-1, -1] = -np.inf
+    with pytest.raises(InputError, match=r"'59' .* is infinite in rows 20,?000"):
+        Dataset.from_arrays(X, np.arange(len(X)) % 2)

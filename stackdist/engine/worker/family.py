@@ -165,12 +165,15 @@ def as_stored(
     if given.shape[1:] != ((1,) if columns is None else columns.shape):
         wanted = "one value a row" if columns is None else f"{len(columns)} classes"
         raise ValueError(f"it gave an array {given.shape} for {wanted}")
-    if (broken := ~np.isfinite(given).all(axis=1)).any():
+    totals = np.einsum("ij->i", given, dtype=float, casting="same_kind")
+    if (broken := ~np.isfinite(totals)).any():
         raise ValueError(f"it returned NaN or infinity in {broken.sum():,} of {len(given):,} rows")
     if columns is None:
         return given.astype(np.float64)
-    if given.min() < -1e-6 or np.abs(given.sum(axis=1) - 1).max() > 1e-3:
+    if given.min() < -1e-6 or np.abs(totals - 1).max() > 1e-3:
         raise ValueError("its probabilities are negative or do not sum to 1")
+    if np.array_equal(columns, np.arange(n_classes)):
+        return np.maximum(given, FLOOR, dtype=np.float32, order="C")
     unseen = 1 / (n_train + n_classes)  # Laplace's estimate, for a class that the fold lacks.
     full = np.full((len(given), n_classes), unseen, np.float32)
     full[:, columns] = given * (1 - unseen * (n_classes - len(columns)))

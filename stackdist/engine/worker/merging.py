@@ -46,7 +46,9 @@ def merge(
 
 
 def mean_of(predictions: Iterable[np.ndarray]) -> np.ndarray:
-    total, count = np.zeros(()), 0
-    for each in predictions:
-        total, count = total + each.astype(float), count + 1
-    return (total / count).astype(each.dtype)
+    first = next(rest := iter(predictions))
+    total, count = first.astype(float), 1
+    for each in rest:
+        total += each
+        count += 1
+    return (total / count).astype(first.dtype)
