@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import Probe, make_frame, receipts
+from sklearn.model_selection import GridSearchCV
 from xgboost import XGBClassifier
 
 from stackdist import InputError, Member
-from stackdist.engine.worker.gpu import present
+from stackdist.engine.worker.gpu import fit_where_best, present
 from stackdist.models import AutoRounds
 
 needs_gpu = pytest.mark.skipif(not present(), reason="needs a GPU, and an XGBoost built for it")
@@ -32,6 +33,19 @@ def test_looking_for_a_gpu_prints_nothing(capfd):
     with ThreadPoolExecutor() as threads:
         assert threads.submit(present.__wrapped__).result() == present()
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_fit_that_fails_on_the_gpu_is_made_again_on_the_cpu(monkeypatch):
+    monkeypatch.setattr("stackdist.engine.worker.gpu.present", lambda: True)
+    search = GridSearchCV(booster := XGBClassifier(), {})
+
+    def fit():
+        if booster.device == "cuda":
+            raise ValueError("All the fits failed")
+        return booster.device
+
+    with pytest.warns(UserWarning, match="fitted on the CPU.*All the fits failed"):
+        assert fit_where_best(fit, [search], True) == ("cpu", False)
 
 
 def test_a_member_that_cannot_is_refused(stack):

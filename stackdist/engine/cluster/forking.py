@@ -5,6 +5,7 @@ only for a process that is ours; elsewhere workers are spawned.
 """
 
 import contextlib
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -15,11 +16,9 @@ import psutil
 from stackdist.engine.cluster.interrupts import ctrl_c_held_back
 
 PRELOAD = "stackdist.engine.cluster.preload"
-_AS_NANNIES_SET = {  # These are read as a process starts.
-    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    "PYTHONHASHSEED": "6640",
-}
-_environment: dict[str, str] = {}  # the server's, while there is one
+_THREADS = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_PATHS = "STACKDIST_PATHS"  # In the server's environment: what the command has for its paths.
+_at_start: dict[str, str] = {}  # this process's environment, while there is a server
 
 
 @contextlib.contextmanager
@@ -33,30 +32,37 @@ def fork_server() -> Iterator[None]:
 
 
 def start_method() -> str:
-    return "forkserver" if _environment else "spawn"
+    """A user's module may have set a variable since, which a process reads only as it starts."""
+    return "forkserver" if _at_start and _at_start == _environment() else "spawn"
 
 
-def changes_since() -> dict[str, str]:
-    """The variables to set in a forked worker, for it to have this process's."""
-    if not _environment:
-        return {}
-    now = dict.fromkeys(_environment, "") | dict(os.environ) | _AS_NANNIES_SET
-    return {name: value for name, value in now.items() if _environment.get(name) != value}
+def restore_paths() -> None:
+    """In the server, for the processes that members start."""
+    for name, value in json.loads(os.environ.pop(_PATHS, "{}")).items():
+        del os.environ[name]
+        os.environ.update({} if value is None else {name: value})
+
+
+def _environment() -> dict[str, str]:
+    """Less what scikit-learn and Polars set wherever they are imported."""
+    return {n: value for n, value in os.environ.items() if not n.startswith(("KMP_", "_RJEM_"))}
 
 
 def _start(undo: contextlib.ExitStack) -> None:
-    # It would look for modules in the current folder first.
-    path = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     own, others = dict(os.environ), set(psutil.Process().children())
+    as_a_nanny_would = _THREADS | own | {"PYTHONHASHSEED": "6640"}
+    # It would look for modules in the current folder first.
+    paths = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    kept = {_PATHS: json.dumps({name: own.get(name) for name in paths})}
     forkserver.set_forkserver_preload([PRELOAD])
     try:
-        os.environ.update(_AS_NANNIES_SET | path)
+        os.environ.update(as_a_nanny_would | paths | kept)
         forkserver.ensure_running()
-        _environment.update(os.environ)
     finally:
         os.environ.clear()
         os.environ.update(own)
-    undo.callback(_environment.clear)
+    _at_start.update(_environment())
+    undo.callback(_at_start.clear)
     for server in set(psutil.Process().children()) - others:
         undo.callback(_end, server)
 

@@ -96,7 +96,6 @@ def node(
             "silence_logs": logging.CRITICAL,
             "preload": [forking.PRELOAD],
             "env": {
-                **forking.changes_since(),
                 POOL: json.dumps([name or secrets.token_hex(8), cores, memory]),
                 "TMPDIR": scratch,
             },

@@ -42,7 +42,7 @@ _SETTINGS = {
 
 @contextlib.contextmanager
 def our_settings() -> Iterator[None]:
-    _allow_more_files()
+    allow_more_files()
     start = {"distributed.worker.multiprocessing-method": forking.start_method()}
     # A cluster's own silence ends before it has closed, and killed workers' sockets log.
     with dask.config.set(_SETTINGS | start), contextlib.ExitStack() as undo:
@@ -52,7 +52,7 @@ def our_settings() -> Iterator[None]:
         yield
 
 
-def _allow_more_files() -> None:
+def allow_more_files() -> None:
     """Each worker takes about a dozen, and the usual limit is 1,024. macOS allows only 10,240."""
     now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in (min(most, 1 << 16), 10_240):

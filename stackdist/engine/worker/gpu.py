@@ -20,12 +20,10 @@ def can_use(estimator: Any) -> bool:
 def fit_where_best(fit: Callable[[], T], heads: list[Any], wants_gpu: bool) -> tuple[T, bool]:
     """Also says whether that was a GPU. Models are left on the CPU, and so predict anywhere."""
     if wants_gpu and present():
-        from xgboost.core import XGBoostError
-
         _move(heads, "cuda")
         try:
             return fit(), True
-        except XGBoostError as error:  # Its memory is small, and every worker shares it.
+        except Exception as error:  # Every worker shares its memory. Any other fault will recur.
             warnings.warn(f"It was fitted on the CPU, since the GPU failed. {error}", stacklevel=1)
         finally:
             _move(heads, "cpu")

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="workers are spawned here"
 )
 WITNESS = """
-import json, multiprocessing, os, tempfile, time
+import json, multiprocessing, os, resource, tempfile, time
 import numpy as np, psutil
 from helpers import note
 from sklearn.naive_bayes import GaussianNB
@@ -26,8 +26,10 @@ class Witness(GaussianNB):
             "parent": " ".join(psutil.Process().parent().cmdline()),
             "draw": np.random.random(),
             "temporary": tempfile.gettempdir(),
+            "files": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
+            "zone": time.tzname[0],
             "start": multiprocessing.get_start_method(),
-            "paths": [os.environ.get(name, "") for name in ("PYTHONPATH", "PYTHONSAFEPATH")],
+            "paths": [os.environ.get(name) for name in ("PYTHONPATH", "PYTHONSAFEPATH")],
         }
         note(os.environ["NOTES"], json.dumps(seen))
         return super().fit(X, y)
@@ -46,7 +48,8 @@ def run(files, tmp_path):
     def run(more="", **variables):
         Path("recipe.toml").write_text(RECIPE + more)
         variables |= {"PYTHONPATH": TESTS, "NOTES": str(tmp_path / "notes")}
-        command = [Path(sys.executable).with_name("stackdist"), "run", *files, "--json"]
+        few_files = ["sh", "-c", 'ulimit -Sn 256; exec "$@"', "sh"]
+        command = [*few_files, Path(sys.executable).with_name("stackdist"), "run", *files, "--json"]
         done = subprocess.run(
             [*command, "--recipe", "recipe.toml", "--workers", "2"],
             env=os.environ | variables,
@@ -72,7 +75,8 @@ hangs = { class = "helpers.Probe", params = { fault = "hang" }, timeout = 1 }
     for fit in fits:
         assert "forkserver" in fit["parent"]
         assert Path(fit["temporary"]).name.startswith("stackdist-")
-        assert (fit["start"], fit["paths"]) == ("spawn", [TESTS, ""])
+        assert (fit["start"], fit["paths"]) == ("spawn", [TESTS, None])
+        assert fit["files"] > 256
 
 
 def test_workers_are_spawned_where_the_temporary_folder_is_too_deep_for_a_socket(run, tmp_path):
@@ -80,3 +84,8 @@ def test_workers_are_spawned_where_the_temporary_folder_is_too_deep_for_a_socket
     failed, fits = run(TMPDIR=str(deep))
     assert not failed
     assert len(fits) == 5
+
+
+def test_workers_start_with_the_variables_that_a_members_module_sets(run):
+    Path("witness.py").write_text(WITNESS + "os.environ['TZ'] = 'JST-9'")
+    assert {fit["zone"] for fit in run()[1]} == {"JST"}
