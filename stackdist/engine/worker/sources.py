@@ -184,8 +184,10 @@ def _by_block(rows: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
 
 def _shaped(features: Features, columns: tuple[Any, ...] | None, float32: bool) -> Any:
     features = take_columns(features, columns)
-    if sparse.issparse(features) or not float32:
+    if sparse.issparse(features):
         return features
+    if not float32:  # scikit-learn goes through the names in every call, and Arrow's are slow.
+        return features.set_axis(features.columns.astype(object), axis=1)
     return np.ascontiguousarray(features.to_numpy(np.float32, na_value=np.nan))
 
 
