@@ -11,6 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 from helpers import entries_of, notes
+from servers import free_port
 
 from stackdist.cli import main
 
@@ -97,3 +98,31 @@ def test_ctrl_c_stops_without_waiting_for_fits_and_leaves_no_process(start, read
     assert "Traceback" not in errors
     _, alive = psutil.wait_procs(family, timeout=5)
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+CTRL_C_AS_IT_CONNECTS = """
+import os, signal, sys
+from distributed import Client
+from stackdist.cli import main
+
+async def start(*args, start=Client._start, **options):
+    os.kill(os.getpid(), signal.SIGINT)
+    return await start(*args, **options)
+
+Client._start = start
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize("scheduler", ["its own", "running", "absent"])
+def test_ctrl_c_stops_a_run_that_is_connecting_to_its_scheduler(scheduler, files, client):
+    address = {"running": client.scheduler.address, "absent": f"tcp://127.0.0.1:{free_port()}"}
+    where = ["--scheduler", address[scheduler]] if scheduler in address else []
+    done = subprocess.run(
+        [sys.executable, "-c", CTRL_C_AS_IT_CONNECTS, "run", *files, "--recipe", "fast", *where],
+        capture_output=True,
+        text=True,
+        timeout=30,
+    )
+    assert done.returncode == 130 and "Traceback" not in done.stderr, done.stderr

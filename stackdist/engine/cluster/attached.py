@@ -24,10 +24,12 @@ def connected(where: Client | str | Path) -> Iterator[Client]:
         Client.__init__(
             client, address, security=security, timeout=CONNECT_SECONDS, set_as_default=False
         )
-    except (OSError, TypeError, ValueError) as error:
+    except BaseException as error:
         # Left to the collector, it may be closed under a lock that closing needs, and hang.
         with contextlib.suppress(Exception):
             client.close()
+        if not isinstance(error, OSError | TypeError | ValueError):
+            raise
         raise InputError(
             f"No Dask scheduler answers at {address}. Check the address, and that it is running. "
             "One that stackdist started lets in only those who have its key: pass its "

@@ -21,7 +21,7 @@ from distributed import Client
 from stackdist.engine.cluster.batch_file import BatchFile
 from stackdist.engine.cluster.batch_systems import ANSWER_SECONDS, RUNNING
 from stackdist.engine.cluster.keys import write_scheduler_file
-from stackdist.engine.cluster.scheduler import own_scheduler
+from stackdist.engine.cluster.scheduler import client_of, own_scheduler
 from stackdist.engine.pools import Pool
 from stackdist.errors import InputError, cause
 
@@ -153,6 +153,6 @@ def batch_client(file: BatchFile) -> Iterator[tuple[Client, Batch]]:
         scheduler = stack.enter_context(own_scheduler(file.host, file.options.get("interface")))
         scheduler_file = Path(private, "scheduler.json")
         write_scheduler_file(scheduler_file, scheduler.scheduler_address, scheduler.security)
-        client = stack.enter_context(Client(scheduler, set_as_default=False))
+        client = stack.enter_context(client_of(scheduler))
         batch = stack.enter_context(contextlib.closing(Batch(file, client, scheduler_file)))
         yield client, batch

@@ -7,7 +7,7 @@ from distributed import Client
 
 from stackdist.engine.cluster.node import node
 from stackdist.engine.cluster.resources import usable_memory
-from stackdist.engine.cluster.scheduler import own_scheduler
+from stackdist.engine.cluster.scheduler import client_of, own_scheduler
 from stackdist.engine.cluster.settings import LOOPBACK
 
 
@@ -15,7 +15,7 @@ from stackdist.engine.cluster.settings import LOOPBACK
 def local_client(cores: int, most_jobs: int) -> Iterator[Client]:
     with (
         own_scheduler(LOOPBACK) as scheduler,
-        Client(scheduler, set_as_default=False) as client,
+        client_of(scheduler) as client,
         node(
             scheduler.scheduler_address,
             scheduler.security,

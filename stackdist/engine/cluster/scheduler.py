@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 
 import psutil
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from distributed.utils import get_ip_interface
 
 from stackdist.engine.cluster.interrupts import ctrl_c_held_back
@@ -43,6 +43,15 @@ def own_scheduler(
                 "Name a host or a network interface of this machine that the workers can reach."
             ) from error
         yield started
+
+
+@contextlib.contextmanager
+def client_of(scheduler: LocalCluster) -> Iterator[Client]:
+    """One that was left half started would hang the interpreter's exit."""
+    with contextlib.ExitStack() as stack:
+        with ctrl_c_held_back():
+            client = stack.enter_context(Client(scheduler, set_as_default=False))
+        yield client
 
 
 def _own_address() -> str:
